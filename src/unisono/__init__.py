@@ -1,0 +1,32 @@
+"""Several machine translators in, one better translation out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from unisono.errors import UnisonoError
+
+if TYPE_CHECKING:
+    from unisono.combining.checking import check
+    from unisono.combining.combiner import combine
+    from unisono.combining.profile import Profile
+    from unisono.combining.tuning import tune
+    from unisono.decoding.ensemble import Ensemble
+    from unisono.metrics.scoring import score
+
+__all__ = ["Ensemble", "Profile", "UnisonoError", "check", "combine", "score", "tune"]
+
+# Loaded on first use, so that nobody waits for PyTorch or Numba without needing them.
+_HOMES = {
+    "Ensemble": "decoding.ensemble",
+    "Profile": "combining.profile",
+    "check": "combining.checking",
+    "combine": "combining.combiner",
+    "score": "metrics.scoring",
+    "tune": "combining.tuning",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'unisono' has no attribute {name!r}")
+    return getattr(import_module(f"unisono.{_HOMES[name]}"), name)

@@ -1,0 +1,34 @@
+"""The `unisono` command. Each command imports its machinery when it runs, so that `--help` is quick."""
+
+import io
+import os
+import sys
+
+import typer
+
+from unisono.cli import check, combine, lm, score, translate, tune
+from unisono.errors import UnisonoError
+
+app = typer.Typer(
+    help="Several machine translators in, one better translation out.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (translate.translate, combine.combine, tune.tune, score.score, check.check):
+    app.command()(command)
+app.add_typer(lm.app, name="lm")
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")
+    # Our own threads fill the cores, and NumPy's would only spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app()
+    except (UnisonoError, OSError) as error:
+        print(f"unisono: {error}", file=sys.stderr)
+        sys.exit(2)

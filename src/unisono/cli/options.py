@@ -1,0 +1,42 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+Files = Annotated[
+    list[str],
+    Argument(metavar="FILE...", help="Each system's output, as PATH or NAME=PATH.", show_default=False),
+]
+To = Annotated[
+    str, Option("--to", metavar="LANG", help="The language of the translations, such as de or zh-CN.")
+]
+Source = Annotated[
+    str | None, Option(metavar="FILE", help="The source text, for checking placeholders, numbers and terms.")
+]
+References = Annotated[
+    list[str] | None, Option("--ref", metavar="FILE", help="A reference translation. Repeat it for several.")
+]
+Output = Annotated[
+    str | None, Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")
+]
+Encoding = Annotated[str, Option(metavar="NAME", help="The encoding of inputs that have no byte-order mark.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Profile = Annotated[str | None, Option(metavar="FILE", help="Settings written by `unisono tune`.")]
+Glossary = Annotated[
+    str | None, Option(metavar="FILE", help="Terms and their required translations: TSV or CSV.")
+]
+Lm = Annotated[str | None, Option(metavar="ARPA", help="An n-gram model of the target language.")]
+Thesaurus = Annotated[
+    str | None, Option(metavar="PATH", help="Synonyms: a WordNet folder or a MyThes .dat file.")
+]
+Rerank = Annotated[
+    str | None,
+    Option(
+        metavar="MODEL",
+        help="Rescore the best candidates with a neural model, or with python:MODULE:FUNCTION.",
+    ),
+]
+From = Annotated[
+    str | None, Option("--from", metavar="LANG", help="The source language, for models that need it.")
+]

@@ -1,0 +1,1 @@
+"""Combine finished translations: screening, consensus, confusion networks and tuning."""

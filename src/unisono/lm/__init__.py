@@ -1,0 +1,1 @@
+"""An n-gram language model: Kneser-Ney estimation, scoring, and the ARPA format."""

@@ -1,0 +1,1 @@
+"""Line and n-best files, languages, lossless tokens and protected spans."""

@@ -1,0 +1,131 @@
+"""The one reader and the one writer of text files."""
+
+import os
+import secrets
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import webencodings
+from xopen import xopen
+
+from unisono.errors import UnisonoError
+
+PathLike = str | os.PathLike[str]
+MAX_LINE_LENGTH = 1_000_000
+
+
+def read_lines(path: PathLike, encoding: str = "utf-8") -> Iterator[str]:
+    """Yield the lines of a file, a pipe or `-`, plain or compressed. Only LF ends a line."""
+    if webencodings.lookup(encoding) is None:
+        raise UnisonoError(f"Unknown encoding {encoding!r}. Try utf-8, utf-16le, gbk, shift_jis or latin1.")
+    done, rest = 0, ""
+    try:
+        chunks, _ = webencodings.iter_decode(_read_bytes(path), encoding, errors="strict")
+        for chunk in chunks:
+            *lines, rest = (rest + chunk).split("\n")
+            for line in lines:
+                done += 1
+                yield _checked(line, path, done)
+            _checked(rest, path, done + 1)
+    except UnicodeDecodeError as error:
+        number = done + 1 + error.object[: error.start].count(b"\n")
+        raise UnisonoError(
+            f"{path}, line {number}: this is not {encoding} text. "
+            "Name the file's encoding with --encoding (such as gbk or latin1), or save it as UTF-8."
+        ) from None
+    if not done and "\r" in rest.rstrip("\r"):
+        raise UnisonoError(f"{path}: its lines end in CR alone. Save it with LF or CRLF line ends.")
+    if rest:
+        yield rest.rstrip("\r")
+
+
+def _read_bytes(path: PathLike) -> Iterator[bytes]:
+    try:
+        with xopen(path, "rb", threads=0) as file:
+            # read1 returns what a pipe has now, so that a slow writer is answered line by line.
+            while chunk := file.read1(1 << 16):  # type: ignore[attr-defined]
+                yield chunk
+    except (OSError, EOFError, zlib.error) as error:
+        raise UnisonoError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _checked(line: str, path: PathLike, number: int) -> str:
+    if len(line) > MAX_LINE_LENGTH:
+        raise UnisonoError(
+            f"{path}, line {number}: over {MAX_LINE_LENGTH:,} characters. Put one segment on each line."
+        )
+    if number == 1 and "\0" in line:
+        raise UnisonoError(
+            f"{path}, line 1: holds NUL characters. If it is UTF-16 text, pass --encoding utf-16le."
+        )
+    return line.rstrip("\r")
+
+
+def read_text(path: PathLike, encoding: str = "utf-8") -> str:
+    """A whole small file, such as a profile."""
+    return "\n".join(read_lines(path, encoding))
+
+
+def one_line(text: str) -> str:
+    """`text` without the line feeds that would shift every later segment of a file."""
+    return text.replace("\r\n", " ").replace("\n", " ")
+
+
+@contextmanager
+def write_whole(path: PathLike | None) -> Iterator[IO[str]]:
+    """Write UTF-8 text that appears whole or not at all. `None` or `-` is standard output."""
+    if path is None or str(path) == "-":
+        with _spooled() as file:
+            yield file
+            file.seek(0)
+            shutil.copyfileobj(file, sys.stdout)
+    elif Path(path).exists() and not Path(path).is_file():  # a pipe or a device must not be replaced
+        with Path(path).open("w", encoding="utf-8", newline="\n") as device, _spooled() as file:
+            yield file
+            file.seek(0)
+            shutil.copyfileobj(file, device)
+    else:
+        with _replacing(path) as draft, xopen(draft, "wt", newline="\n", threads=0) as file:
+            yield file
+
+
+def _spooled() -> IO[str]:
+    return tempfile.SpooledTemporaryFile(1 << 24, "w+", encoding="utf-8", newline="\n")
+
+
+@contextmanager
+def _replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a draft beside `path` that takes its place if the block succeeds."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".unisono-{secrets.token_hex(6)}{target.suffix}")  # the suffix picks the codec
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch(exist_ok=False)
+    except OSError as error:
+        raise UnisonoError(f"Cannot write {path}: {error.strerror}.") from None
+    try:
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield draft
+        with draft.open("ab") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def refuse_overwriting(inputs: Iterable[PathLike | None], outputs: Iterable[PathLike | None]) -> None:
+    """Stop before an output replaces an input or another output."""
+    taken = {Path(path).resolve() for path in inputs if path and Path(path).is_file()}
+    for path in outputs:
+        if not path or str(path) == "-" or Path(path).is_char_device():
+            continue
+        if Path(path).resolve() in taken:
+            raise UnisonoError(f"{path} is already an input or output of this command. Choose another path.")
+        taken.add(Path(path).resolve())

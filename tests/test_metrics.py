@@ -1,0 +1,71 @@
+import random
+
+import pytest
+import sacrebleu
+from hypothesis import given
+from hypothesis import strategies as st
+
+from unisono import UnisonoError, score
+
+WORDS = ["a", "b", "c", "the", "The", "cat", "1.5", "5.", ",", "don't", "&amp;", "猫", "。", "é", ""]
+sentences = st.lists(st.sampled_from(WORDS), max_size=14).map(" ".join)
+
+
+def assert_equal_to_sacrebleu(hypotheses, references, language):
+    asian = language == "zh"
+    standard = {
+        "bleu": sacrebleu.BLEU(trg_lang=language),
+        "chrf": sacrebleu.CHRF(),
+        "ter": sacrebleu.TER(normalized=asian, asian_support=asian),
+    }
+    ours = score({"system": hypotheses}, references, to=language)
+    for key, metric in standard.items():
+        assert ours["system"][key].value == pytest.approx(metric.corpus_score(hypotheses, references).score)
+        assert ours.signatures[key] == str(metric.get_signature())
+
+
+@given(
+    st.lists(st.tuples(sentences, sentences, sentences), min_size=1, max_size=4),
+    st.integers(1, 2),
+    st.sampled_from(["en", "zh"]),
+)
+def test_scores_and_signatures_equal_sacrebleu(rows, reference_count, language):
+    hypotheses, *references = map(list, zip(*rows, strict=True))
+    assert_equal_to_sacrebleu(hypotheses, references[:reference_count], language)
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(90, 70), (60, 130), (2, 150), (150, 3), (1, 60), (40, 40)])
+def test_ter_keeps_sacrebleus_limits_on_long_and_uneven_lines(ours, theirs):
+    rng = random.Random(ours)
+    hypothesis, reference = (" ".join(rng.choices("abcdefghijklmnop", k=k)) for k in (ours, theirs))
+    assert_equal_to_sacrebleu([hypothesis], [[reference]], "en")
+
+
+@pytest.mark.parametrize(
+    ("tag", "tokenizer"),
+    [("zh-CN", "zh"), ("ZH", "zh"), ("zho_Hans", "zh"), ("cmn", "zh"), ("bzd", "13a"), ("th", "char")],
+)
+def test_the_language_picks_the_tokeniser(tag, tokenizer):
+    assert f"tok:{tokenizer}|" in score({"a": ["你好"]}, ["你好"], to=tag).signatures["bleu"]
+
+
+def test_japanese_is_not_scored_by_spaces():
+    scores = score({"a": ["今日は公園に行きます。"]}, ["今日は学校に行きます。"], to="ja")
+    assert scores["a"]["bleu"].value > 30
+
+
+def test_transposed_references_are_refused():
+    with pytest.raises(UnisonoError, match="transposed"):
+        score({"a": ["x", "y", "z"]}, [["x"], ["y"], ["z"]], to="en")
+
+
+def test_significance_tells_equal_from_different():
+    rng = random.Random(0)
+    references = [" ".join(rng.choices("abcdefghij", k=12)) for _ in range(60)]
+    good, bad = ([line[:cut] + " z" * 3 for line in references] for cut in (17, 9))
+    scores = score({"good": good, "copy": good, "bad": bad}, references, to="en")
+    for key in ("bleu", "chrf", "ter"):
+        assert scores["copy"][key].p_value == 1
+        assert scores["bad"][key].p_value < 0.01
+        low, high = scores["bad"][key].interval
+        assert low <= scores["bad"][key].value <= high
