@@ -1,6 +1,8 @@
 """The `unisono` command. Each command imports its machinery when it runs, so that `--help` is quick."""
 
+import gc
 import io
+import logging
 import os
 import sys
 
@@ -27,8 +29,14 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     # Our own threads fill the cores, and NumPy's would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    log = logging.getLogger("unisono")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
     try:
         app()
     except (UnisonoError, OSError) as error:
         print(f"unisono: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # spares the interpreter a last sweep through Numba's and PyTorch's objects

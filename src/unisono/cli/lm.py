@@ -1,4 +1,4 @@
-from itertools import chain, islice
+from itertools import chain
 from typing import Annotated
 
 import typer
@@ -37,13 +37,14 @@ def score(
 ) -> None:
     """Print each line's base-10 log-probability. The perplexity goes to standard error."""
     from unisono.lm.arpa import read_arpa
+    from unisono.parallel import batched
     from unisono.text.files import read_lines, refuse_overwriting, write_whole
     from unisono.text.tokens import words_of
 
     refuse_overwriting([model, file], [output])
     lm, sentences, total, words = read_arpa(model), map(words_of, read_lines(file, encoding)), 0.0, 0
     with write_whole(output) as results:
-        while batch := list(islice(sentences, 10_000)):
+        for batch in batched(sentences, 10_000):
             scores = lm.score(batch)
             results.writelines(f"{value:.4f}\n" for value in scores)
             total, words = total + scores.sum(), words + sum(len(sentence) + 1 for sentence in batch)

@@ -1,6 +1,7 @@
 """Notes, progress and tables. Results go to standard output, and everything else to standard error."""
 
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -21,10 +22,17 @@ def with_progress(items: Iterable[Item], action: str, total: int | None = None) 
 
     clock = progress.TimeRemainingColumn() if total else progress.TimeElapsedColumn()
     columns = progress.TextColumn(action), progress.BarColumn(), progress.MofNCompleteColumn(), clock
-    with progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-    ) as bar:
-        yield from bar.track(items, total)
+    # No thread redraws the bar, because a process with threads cannot safely fork workers.
+    bar = progress.Progress(
+        *columns, console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
+    )
+    with bar:
+        task, drawn = bar.add_task(action, total=total), 0.0
+        for count, item in enumerate(items, 1):
+            if time.monotonic() > drawn + 0.1:
+                bar.update(task, completed=count, refresh=True)
+                drawn = time.monotonic()
+            yield item
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

@@ -67,7 +67,6 @@ def tune(
         lm=lm,
         thesaurus=thesaurus,
         rerank=load_reranker(rerank, source_language, to),
-        on_stage=terminal.note,
     )
     profile.save(output)
     (terminal.note if output == "-" else print)(_summary(profile))

@@ -20,7 +20,7 @@ from unisono.metrics.ngrams import MISSING, Sequences, bounds_of, characters, fi
 from unisono.native import Array, kernel
 
 SKELETONS = 3
-CONTEXT = 2  # words that two systems must share for a path to pass from one to the other
+_SHORTEST_SPLICE = 0.85  # of its skeleton's characters; below that, it has lost content
 # Past these, a segment is chosen whole.
 MAX_SPLICED_WORDS = 5000
 MAX_NETWORK_CELLS = 1 << 30
@@ -110,12 +110,14 @@ class Proposer:
                     )
                     candidates.append(Candidate([segment.texts[skeleton]], own))
                 network, confidences = networks[skeleton]
-                arcs = best_path(
-                    network, confidences, skeleton, guide, tables, weights, 0 if paper else CONTEXT
-                )
+                arcs = best_path(network, confidences, skeleton, guide, tables, weights, not paper)
                 path = _follow(network, confidences, arcs)
-                paths.setdefault(path[0].tobytes(), path)
-        return candidates + self._finish(list(paths.values()), candidates[0].runs[0])
+                if (
+                    self._words.lengths[path[0]].sum()
+                    >= _SHORTEST_SPLICE * self.features[skeleton, f.CHARACTERS] - 4
+                ):
+                    paths.setdefault(path[0].tobytes(), path)
+        return candidates + (self._finish(list(paths.values()), candidates[0].runs[0]) if paths else [])
 
     def _finish(self, paths: list[tuple[Array, float, int]], skeleton: str) -> list[Candidate]:
         """Spell the paths out and measure them exactly, where the search had to estimate characters."""
@@ -148,7 +150,10 @@ class Proposer:
             self._segment.characters.hits,
             self._character_chances,
         )
-        return Guide(evidence.ngrams, self._word_chances, gains, words.kinds, words.lengths, self._lm_words)
+        holders = _holders(evidence.hits, evidence.sequences.bounds, len(gains))
+        return Guide(
+            evidence.ngrams, self._word_chances, gains, holders, words.kinds, words.lengths, self._lm_words
+        )
 
 
 def can_splice(segment: Segment) -> bool:
@@ -178,6 +183,17 @@ def affinities(segment: Segment, with_bleu: bool) -> Array:
         words = segment.words.evidence
         result[..., 1] = bleu_to_systems(words, segment.ballots, words.hits, words.sequences.bounds)
     return result
+
+
+@kernel
+def _holders(hits: Array, bounds: Array, items: int) -> Array:
+    """[items] a bit for each hypothesis that has the item. Past 63 hypotheses, some share a bit."""
+    holders = np.zeros(items + 1, np.int64)  # the last cell takes the misses
+    for hypothesis in range(len(bounds) - 1):
+        for position in range(bounds[hypothesis], bounds[hypothesis + 1]):
+            for n in range(ORDER):
+                holders[hits[position, n]] |= 1 << hypothesis % 63
+    return holders
 
 
 @kernel
@@ -212,8 +228,6 @@ def _count(
         row[f.CHARACTER_MATCH] = character_matches[candidate].sum() / CHARACTER_ORDER
         for n in range(ORDER):
             row[f.MATCH + n] = matches[candidate, n]
-            for position in range(start + n if n else stop, stop):
-                row[f.UNATTESTED + n - 1] += word_hits[position, n] == MISSING
     return features
 
 

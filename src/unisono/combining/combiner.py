@@ -1,5 +1,6 @@
 """Combine several systems' translations into one, a block of segments at a time."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, cast, get_args
@@ -22,6 +23,7 @@ from unisono.lm.arpa import read_arpa
 from unisono.lm.model import LanguageModel
 from unisono.metrics.ngrams import characters, find
 from unisono.native import Array
+from unisono.parallel import batched, forked_map
 from unisono.text.files import PathLike, one_line
 from unisono.text.languages import UNSPACED, language_code
 from unisono.text.tokens import tokenize, tokenize_chinese_words
@@ -30,6 +32,7 @@ Reranker = Callable[
     [list[str | None], list[str]], Iterable[float]
 ]  # sources, translations -> higher is better
 RERANKED = 8  # candidates a segment
+_TASK_SEGMENTS = 50
 
 
 @dataclass(frozen=True)
@@ -222,8 +225,19 @@ def combine_stream(
     """Each segment's inputs and result, in order and in constant memory."""
     if combiner.resources.glossary and source is None:
         raise UnisonoError("A glossary needs the source text, to know which terms occur. Pass --source.")
-    for rows in screened_blocks(systems, source):
-        yield from zip(rows, combiner.combine_block(rows), strict=True)
+    blocks = screened_blocks(systems, source)
+    if not combiner.weights[f.LANGUAGE_MODEL]:  # which learns from a whole block
+        blocks = (rows for block in blocks for rows in batched(block, _TASK_SEGMENTS))
+    waiting: deque[list[Row]] = deque()  # not `tee`, which frees what it holds only in batches
+
+    def tasks() -> Iterator[list[Row]]:
+        for rows in blocks:
+            waiting.append(rows)
+            yield rows
+
+    # A reranker brings its own threads or devices, which do not survive a fork.
+    for results in (map if combiner.resources.rerank else forked_map)(combiner.combine_block, tasks()):
+        yield from zip(waiting.popleft(), results, strict=True)
 
 
 def combine(

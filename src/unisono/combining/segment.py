@@ -11,7 +11,7 @@ import numpy as np
 from unisono.combining.consensus import gather_evidence
 from unisono.combining.faults import Fault
 from unisono.combining.inputs import Row
-from unisono.combining.search import ANCHOR, ORDER, PUNCTUATION, WORD
+from unisono.combining.search import ANCHOR, CLAUSE_END, ORDER, PUNCTUATION, WORD
 from unisono.metrics.ngrams import Sequences, Vocabulary, characters
 from unisono.native import Array
 from unisono.text.conventions import harmonize
@@ -20,6 +20,7 @@ from unisono.text.protected import needs_no_translation, placeholders
 
 CHARACTER_ORDER = 6
 START, END = "\n<", "\n>"  # no token looks like these
+_CLAUSE_ENDS = frozenset(".,;:!?。，；：！？،؛؟।")
 NO_TRAITS = np.empty((0, 0), np.float32)
 
 
@@ -86,7 +87,10 @@ def _describe(word: str) -> bytes:
     if word in (START, END):
         return struct.pack("6f", ANCHOR, 0, -1, 0, 0, 0)
     digit, punctuation = any(map(str.isdecimal, word)), not any(map(str.isalnum, word))
-    kind = ANCHOR if digit or word in MARKS or placeholders(word) else PUNCTUATION if punctuation else WORD
+    if digit or word in MARKS or placeholders(word):
+        kind = ANCHOR
+    else:
+        kind = CLAUSE_END if word in _CLAUSE_ENDS else PUNCTUATION if punctuation else WORD
     length = len("".join(word.split()))
     return struct.pack("6f", kind, length, math.log1p(length) - 1.3, punctuation, word[:1].isupper(), digit)
 

@@ -1,6 +1,7 @@
 """Learn how to combine a set of systems from a tuning set, and measure what that gains."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import logging
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple, cast
@@ -15,7 +16,7 @@ from unisono.combining.glossary import Glossary
 from unisono.combining.guards import Guard
 from unisono.combining.inputs import BLOCK_SEGMENTS, Output, screened_blocks
 from unisono.combining.optimizer import optimize, slopes
-from unisono.combining.profile import Consensus, Method, Profile, RankWeights, Unit
+from unisono.combining.profile import METHOD_TITLES, Consensus, Method, Profile, RankWeights, Unit
 from unisono.combining.ratings import tune_to_ratings
 from unisono.combining.segment import Segment
 from unisono.combining.trials import FOLDS, judge
@@ -25,10 +26,12 @@ from unisono.lm.model import LanguageModel
 from unisono.metrics.ngrams import characters, find
 from unisono.metrics.scoring import References, references_by_segment
 from unisono.native import Array
+from unisono.parallel import batched, forked_map
 from unisono.text.conventions import usual_styles
 from unisono.text.files import PathLike
 from unisono.text.languages import CHINESE, language_code
 
+_log = logging.getLogger("unisono")
 MAX_SEGMENTS = 50_000
 _EXAMPLES = 400_000  # n-grams that each consensus model learns from
 _VARIATIONS = 4  # searches under disturbed weights, which show the optimiser what else is within reach
@@ -50,7 +53,6 @@ def tune(
     lm: LanguageModel | PathLike | None = None,
     thesaurus: PathLike | None = None,
     rerank: Reranker | None = None,
-    on_stage: Callable[[str], object] = lambda _: None,
 ) -> Profile:
     """Tune to `references`, or to `human_scores` (higher is better), and return a profile for `combine`.
 
@@ -89,8 +91,7 @@ def tune(
             ["token", "chinese-word"] if language in CHINESE and method != "select" else ["token"]
         )
         attempts = [
-            _Tuner(data, start.model_copy(update={"unit": unit}), resources, on_stage).run(methods)
-            for unit in units
+            _Tuner(data, start.model_copy(update={"unit": unit}), resources).run(methods) for unit in units
         ]
         profile = max(attempts, key=lambda attempt: attempt[1])[0]
     return profile if method == "auto" else profile.model_copy(update={"method": cast(Method, method)})
@@ -108,10 +109,8 @@ class _Pool(NamedTuple):
 
 
 class _Tuner:
-    def __init__(
-        self, data: TuningSet, start: Profile, resources: Resources, on_stage: Callable[[str], object]
-    ) -> None:
-        self._data, self._profile, self._resources, self._on_stage = data, start, resources, on_stage
+    def __init__(self, data: TuningSet, start: Profile, resources: Resources) -> None:
+        self._data, self._profile, self._resources = data, start, resources
         self._names, self._all = sorted(start.priors), np.arange(len(data.rows))
         self._fold_models: list[tuple[Array, Array]] = []
 
@@ -131,7 +130,7 @@ class _Tuner:
             if score >= _FLUENT_SHARE * scores[best]
         ]
         self._learned(best_system=self._names[best], fluent_systems=fluent)
-        self._on_stage("Learning whom to trust")
+        _log.info("Learning whom to trust, by %s.", self._profile.unit.replace("-", " "))
         self._learn_consensus()
         held_out: dict[Method, Array] = {"single": np.empty_like(data.systems[:, 0])}
         for fold in range(FOLDS):
@@ -139,7 +138,7 @@ class _Tuner:
             held_out["single"][test] = data.systems[test, data.best_system(~test)]
         weights: dict[Method, Array] = {}
         for method in methods:
-            self._on_stage(f"Tuning {method}")
+            _log.info("Tuning the %s.", METHOD_TITLES[method])
             if method == "select":
                 start = self._first_guess()
                 pool = self._pool(method, start[None])
@@ -189,7 +188,7 @@ class _Tuner:
             )
             return words, letters
 
-        (word_model, character_model), *self._fold_models = map(fit, range(-1, FOLDS))
+        (word_model, character_model), *self._fold_models = forked_map(fit, range(-1, FOLDS))
         priors = consensus.influence(
             word_model, tables[0][:: 1 + len(tables[0]) // 10_000, :-2], len(self._names)
         )
@@ -227,7 +226,7 @@ class _Tuner:
                 )
             return start, pool
         start = selection.copy()
-        start[f.RESTYLED], start[f.UNATTESTED + 2] = 0, f.DEFAULT_WEIGHTS[method]["unattested4"]
+        start[f.RESTYLED] = 0
         pool = self._pool(method, _varied(start, 0.2))
         if not self._resources.lm and (fluency := self._fluency_needed(pool, start)) > 0.01:
             start[f.LANGUAGE_MODEL] = fluency
@@ -292,7 +291,8 @@ class _Tuner:
                 texts, features = [texts[i] for i in kept], features[kept]
             return texts, features, data.statistics(place, texts)
 
-        pool = _Pool(*map(list, zip(*map(propose, range(len(data.rows))), strict=True)))
+        parts = forked_map(lambda places: list(map(propose, places)), batched(range(len(data.rows)), 25))
+        pool = _Pool(*map(list, zip(*chain.from_iterable(parts), strict=True)))
         if self._resources.rerank:
             for features, scores in zip(pool.features, combiner.rerank(data.rows, pool.texts), strict=True):
                 features[:, f.RERANKER] = scores

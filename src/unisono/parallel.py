@@ -1,0 +1,70 @@
+"""Ordered, bounded maps over several cores."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+_MAX_PROCESSES = 8  # one process reads and screens for them all
+_work: Callable[[Any], Any]  # set in a worker
+
+
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def batched(items: Iterable[Task], size: int) -> Iterator[list[Task]]:
+    stream = iter(items)
+    while batch := list(islice(stream, size)):
+        yield batch
+
+
+def forked_map(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
+    """Like `map`, in forked processes where forking is safe. For work that holds the GIL too much for threads.
+
+    The first task runs here, so that the workers inherit its compiled code and small jobs start none.
+    """
+    pending = iter(tasks)
+    yield from map(work, islice(pending, 1))
+    ahead, workers = list(islice(pending, 2)), min(core_count(), _MAX_PROCESSES)
+    safe = sys.platform == "linux" and threading.active_count() == 1 and not multiprocessing.parent_process()
+    if len(ahead) < 2 or workers == 1 or not safe:
+        yield from map(work, chain(ahead, pending))
+        return
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (work,))
+    running: deque[Future[Outcome]] = deque()
+    try:
+        for task in chain(ahead, pending):
+            running.append(pool.submit(_run, task))
+            if len(running) > 3 * workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+
+
+def _die_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _run(task: Any) -> Any:
+    return _work(task)
