@@ -23,6 +23,11 @@ def vector_kernel(function: Function) -> Function:
     return cast(Function, numba.njit(**_SETTINGS, fastmath={"reassoc", "contract", "nsz", "arcp"})(function))
 
 
+def inlined(function: Function) -> Function:
+    """A piece of a kernel, compiled into each caller so that the caller's constants reach it."""
+    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
 class _FirstCompile(event.Listener):
     """Explains the pause of a first run."""
 

@@ -67,9 +67,12 @@ def _checked(line: str, path: PathLike, number: int) -> str:
     return line.rstrip("\r")
 
 
-def read_text(path: PathLike, encoding: str = "utf-8") -> str:
-    """A whole small file, such as a profile."""
-    return "\n".join(read_lines(path, encoding))
+def read_text(path: PathLike) -> str:
+    """A whole file of settings."""
+    try:
+        return str(webencodings.decode(b"".join(_read_bytes(path)), "utf-8", errors="strict")[0])
+    except UnicodeDecodeError:
+        raise UnisonoError(f"{path} is not UTF-8 text.") from None
 
 
 def one_line(text: str) -> str:

@@ -1,0 +1,1 @@
+"""Translate with one model or many: members, fusion, search and batching."""

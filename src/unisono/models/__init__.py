@@ -1,0 +1,1 @@
+"""One Transformer, the operations that it runs on, and importers for published checkpoints."""

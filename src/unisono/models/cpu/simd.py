@@ -1,0 +1,165 @@
+"""A vector of 16 floats for Numba kernels, with arithmetic operators. LLVM maps it onto any CPU's registers.
+
+Numba's own vectoriser gives up on short loops and on exp. Fixed lanes also fix the order of every sum, so a
+row's result never depends on where in a batch it lies. A uint16 array holds bfloat16.
+"""
+
+# mypy: ignore-errors
+import operator
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
+
+LANES = 16
+
+
+def _lanes_of(element):
+    return ir.VectorType(element, LANES)
+
+
+_FLOATS, _INTEGERS = _lanes_of(ir.FloatType()), _lanes_of(ir.IntType(32))
+
+
+class _VectorType(types.Type):
+    pass
+
+
+_vector = _VectorType("float32x16")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager, numba_type):
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+def _widen(context, builder, value, numba_type):
+    """A vector as it is, or a number in every lane."""
+    if numba_type == _vector:
+        return value
+    first = builder.insert_element(
+        _FLOATS(None), context.cast(builder, value, numba_type, types.float32), ir.IntType(32)(0)
+    )
+    return builder.shuffle_vector(first, first, _INTEGERS(None))
+
+
+def _call(builder, name, *vectors):
+    signature = ir.FunctionType(_FLOATS, [_FLOATS] * len(vectors))
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v16f32"), vectors
+    )
+
+
+def _lanewise(emit):
+    """An intrinsic of vectors or numbers, from `emit(builder, *vectors)`."""
+
+    def generate(context, builder, signature, values):
+        return emit(
+            builder, *(_widen(context, builder, *pair) for pair in zip(values, signature.args, strict=True))
+        )
+
+    return intrinsic(
+        [
+            lambda _, a: (_vector(a), generate),
+            lambda _, a, b: (_vector(a, b), generate),
+            lambda _, a, b, c: (_vector(a, b, c), generate),
+        ][emit.__code__.co_argcount - 2]
+    )
+
+
+def _larger(builder, a, b):
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _smaller(builder, a, b):
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+def _power_of_two(builder, a):
+    exponent = builder.add(builder.fptosi(a, _INTEGERS), _INTEGERS(127))
+    return builder.bitcast(builder.shl(exponent, _INTEGERS(23)), _FLOATS)
+
+
+splat = _lanewise(lambda builder, a: a)
+maximum, minimum = _lanewise(_larger), _lanewise(_smaller)
+fma = _lanewise(lambda builder, a, b, c: _call(builder, "fmuladd", a, b, c))
+absolute = _lanewise(lambda builder, a: _call(builder, "fabs", a))
+_nearest = _lanewise(lambda builder, a: _call(builder, "rint", a))
+_two_to_the = _lanewise(_power_of_two)
+
+
+def _define(python_operator, instruction):
+    apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b))
+    overload(python_operator)(lambda a, b: (lambda a, b: apply(a, b)) if _vector in (a, b) else None)
+
+
+for _pair in {
+    operator.add: "fadd",
+    operator.sub: "fsub",
+    operator.mul: "fmul",
+    operator.truediv: "fdiv",
+}.items():
+    _define(*_pair)
+
+
+def _across_lanes(combine):
+    def generate(context, builder, signature, values):
+        value = values[0]
+        for step in (8, 4, 2, 1):
+            turned = builder.shuffle_vector(value, value, _INTEGERS([lane ^ step for lane in range(LANES)]))
+            value = combine(builder, value, turned)
+        return builder.extract_element(value, ir.IntType(32)(0))
+
+    return intrinsic(lambda _, a: (types.float32(a), generate))
+
+
+total, largest, smallest = map(_across_lanes, (lambda builder, a, b: builder.fadd(a, b), _larger, _smaller))
+
+
+def _address(context, builder, array_type, array, offset):
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(
+        builder.gep(data, [offset]), _lanes_of(context.get_data_type(array_type.dtype)).as_pointer()
+    )
+
+
+@intrinsic
+def load(_, array, offset):
+    """16 elements of a contiguous float32 or bfloat16 array, from a flat and unchecked offset."""
+
+    def generate(context, builder, signature, values):
+        stored = _lanes_of(context.get_data_type(array.dtype))
+        value = builder.load(_address(context, builder, array, *values), align=1, typ=stored)
+        if array.dtype == types.float32:
+            return value
+        return builder.bitcast(builder.shl(builder.zext(value, _INTEGERS), _INTEGERS(16)), _FLOATS)
+
+    return _vector(array, types.intp), generate
+
+
+@intrinsic
+def store(_, array, offset, vector):
+    """The reverse of `load`, rounding to the nearest. It also writes uint8, for values from 0 to 255."""
+
+    def generate(context, builder, signature, values):
+        value, stored = values[2], _lanes_of(context.get_data_type(array.dtype))
+        if array.dtype == types.uint16:
+            rounded = builder.add(builder.bitcast(value, _INTEGERS), _INTEGERS(0x8000))
+            value = builder.trunc(builder.lshr(rounded, _INTEGERS(16)), stored)
+        elif array.dtype == types.uint8:
+            value = builder.trunc(builder.fptosi(builder.fadd(value, _FLOATS(0.5)), _INTEGERS), stored)
+        builder.store(value, _address(context, builder, array, *values[:2]), align=1)
+
+    return types.void(array, types.intp, vector), generate
+
+
+@register_jitable
+def exp(x):
+    """Within 3e-7 of e to the x, for x clipped to what float32 can hold the power of."""
+    x = minimum(maximum(x, -87.0), 87.0)
+    twos = _nearest(x * 1.4426950408889634)
+    rest = fma(twos, 2.12194440e-4, fma(twos, -0.693359375, x))  # ln 2 in two parts, for precision
+    series = fma(fma(fma(rest, 1 / 720, 1 / 120), rest, 1 / 24), rest, 1 / 6)
+    return fma(fma(fma(series, rest, 0.5), rest, 1.0), rest, 1.0) * _two_to_the(twos)
