@@ -47,9 +47,7 @@ def perplexity(judge, lines):
 def rated_selection(dev, test, language):
     """The mean rating of selection tuned to ratings, and of the system that is rated best on dev."""
     dev_systems, systems = ({name: split.systems[name] for name in dev.ratings} for split in (dev, test))
-    profile = tune(
-        dev_systems, None, to=language, source=dev.source, method="select", human_scores=dev.ratings
-    )
+    profile = tune(dev_systems, None, to=language, source=dev.source, method="select", human_scores=dev.ratings)
     chosen = combine(systems, language, test.source, profile)
     ratings = [
         np.mean([test.ratings[name][i] for name in systems if systems[name][i] == line])
@@ -65,9 +63,7 @@ def row(label, gains):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder of sets, laid out as in sets.py")
-    parser.add_argument(
-        "--judge", help="a language model for the English sets, such as openai-community/gpt2"
-    )
+    parser.add_argument("--judge", help="a language model for the English sets, such as openai-community/gpt2")
     arguments = parser.parse_args()
     print("| Set | " + " | ".join(COLUMNS) + " |\n" + "|---" * (1 + len(COLUMNS)) + "|")
     table, notes, judged = [], [], []
@@ -80,21 +76,16 @@ def main():
         settings = (profile, "auto"), (profile, "select"), (plain, "auto"), (None, "auto")
         outputs = [combine(test.systems, to, test.source, own, method=method) for own, method in settings]
         baseline = scores(test.systems[best], test.reference, to)
-        table.append(
-            [scores(lines, test.reference, to) - baseline for lines in [*outputs, uniform_mbr(test.systems)]]
-        )
+        table.append([scores(lines, test.reference, to) - baseline for lines in [*outputs, uniform_mbr(test.systems)]])
         print(row(folder.name, table[-1]), flush=True)
         inputs = zip(*test.systems.values(), strict=True)
         broken = sum(
-            bool(unpaired(ours)) and not any(map(unpaired, own))
-            for ours, own in zip(outputs[0], inputs, strict=True)
+            bool(unpaired(ours)) and not any(map(unpaired, own)) for ours, own in zip(outputs[0], inputs, strict=True)
         )
         notes.append(f"{folder.name}: {profile.method} by {profile.unit}, {broken} segments newly unbalanced")
         if dev.ratings:
             notes.append(
-                "{}: rated {:.3f}, the best system {:.3f}".format(
-                    folder.name, *rated_selection(dev, test, to)
-                )
+                "{}: rated {:.3f}, the best system {:.3f}".format(folder.name, *rated_selection(dev, test, to))
             )
         if arguments.judge and to == "en":
             judged.append((folder.name, outputs[0], test.systems[best]))

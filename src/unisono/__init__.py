@@ -1,6 +1,7 @@
 """Several machine translators in, one better translation out."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from unisono.errors import UnisonoError
@@ -11,9 +12,10 @@ if TYPE_CHECKING:
     from unisono.combining.profile import Profile
     from unisono.combining.tuning import tune
     from unisono.decoding.ensemble import Ensemble
+    from unisono.decoding.tuning import tune_ensemble
     from unisono.metrics.scoring import score
 
-__all__ = ["Ensemble", "Profile", "UnisonoError", "check", "combine", "score", "tune"]
+__all__ = ["Ensemble", "Profile", "UnisonoError", "check", "combine", "score", "tune", "tune_ensemble"]
 
 # Loaded on first use, so that nobody waits for PyTorch or Numba without needing them.
 _HOMES = {
@@ -23,10 +25,13 @@ _HOMES = {
     "combine": "combining.combiner",
     "score": "metrics.scoring",
     "tune": "combining.tuning",
+    "tune_ensemble": "decoding.tuning",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'unisono' has no attribute {name!r}")
+    if _HOMES[name].startswith("decoding") and not all(map(find_spec, ["torch", "tokenizers", "babel"])):
+        raise UnisonoError('Running models needs the neural extra. In the Unisono folder: pip install ".[neural]"')
     return getattr(import_module(f"unisono.{_HOMES[name]}"), name)

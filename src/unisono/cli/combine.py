@@ -16,14 +16,10 @@ def combine(
     profile: options.Profile = None,
     method: Annotated[
         Literal["auto", "select", "network", "paper"],
-        Option(
-            help="Whole segments, word by word, or the plain four-term network. auto follows the profile."
-        ),
+        Option(help="Whole segments, word by word, or the plain four-term network. auto follows the profile."),
     ] = "auto",
     output: options.Output = None,
-    explain: Annotated[
-        str | None, Option(metavar="FILE", help="Write origins and agreement as JSON Lines.")
-    ] = None,
+    explain: Annotated[str | None, Option(metavar="FILE", help="Write origins and agreement as JSON Lines.")] = None,
     report: Annotated[str | None, Option(metavar="FILE", help="Write an HTML page for review.")] = None,
     references: options.References = None,
     glossary: options.Glossary = None,
@@ -39,9 +35,7 @@ def combine(
     from unisono.text.systems import json_line
 
     if references and not report:
-        raise UnisonoError(
-            "--ref only adds scores to --report. To learn from a reference, run `unisono tune`."
-        )
+        raise UnisonoError("--ref only adds scores to --report. To learn from a reference, run `unisono tune`.")
     systems, paths = open_systems(files, encoding)
     refuse_overwriting(
         [*paths, source, profile, glossary, lm, thesaurus, *(references or ())], [output, explain, report]
@@ -76,4 +70,4 @@ def combine(
         ("Flags (see --report)", flags),
     ):
         if counts:
-            terminal.note(f"{label}: {', '.join(f'{name} {count}' for name, count in counts.most_common())}.")
+            terminal.note(f"{label}: {terminal.counts(counts)}.")

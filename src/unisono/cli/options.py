@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -8,28 +8,20 @@ Files = Annotated[
     list[str],
     Argument(metavar="FILE...", help="Each system's output, as PATH or NAME=PATH.", show_default=False),
 ]
-To = Annotated[
-    str, Option("--to", metavar="LANG", help="The language of the translations, such as de or zh-CN.")
-]
+To = Annotated[str, Option("--to", metavar="LANG", help="The language of the translations, such as de or zh-CN.")]
 Source = Annotated[
     str | None, Option(metavar="FILE", help="The source text, for checking placeholders, numbers and terms.")
 ]
 References = Annotated[
     list[str] | None, Option("--ref", metavar="FILE", help="A reference translation. Repeat it for several.")
 ]
-Output = Annotated[
-    str | None, Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")
-]
+Output = Annotated[str | None, Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")]
 Encoding = Annotated[str, Option(metavar="NAME", help="The encoding of inputs that have no byte-order mark.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Profile = Annotated[str | None, Option(metavar="FILE", help="Settings written by `unisono tune`.")]
-Glossary = Annotated[
-    str | None, Option(metavar="FILE", help="Terms and their required translations: TSV or CSV.")
-]
+Glossary = Annotated[str | None, Option(metavar="FILE", help="Terms and their required translations: TSV or CSV.")]
 Lm = Annotated[str | None, Option(metavar="ARPA", help="An n-gram model of the target language.")]
-Thesaurus = Annotated[
-    str | None, Option(metavar="PATH", help="Synonyms: a WordNet folder or a MyThes .dat file.")
-]
+Thesaurus = Annotated[str | None, Option(metavar="PATH", help="Synonyms: a WordNet folder or a MyThes .dat file.")]
 Rerank = Annotated[
     str | None,
     Option(
@@ -37,6 +29,19 @@ Rerank = Annotated[
         help="Rescore the best candidates with a neural model, or with python:MODULE:FUNCTION.",
     ),
 ]
-From = Annotated[
-    str | None, Option("--from", metavar="LANG", help="The source language, for models that need it.")
+From = Annotated[str | None, Option("--from", metavar="LANG", help="The source language, for models that need it.")]
+Models = Annotated[
+    list[str] | None,
+    Option("--model", "-m", metavar="MODEL", help="A hub name or a folder. Repeat it for an ensemble."),
 ]
+Beam = Annotated[int, Option(help="Hypotheses kept at each step of a search.")]
+Prompt = Annotated[
+    str | None,
+    Option(metavar="TEXT", help="For T5 and decoder-only models. It may hold {source}, {target} and {text}."),
+]
+Precision = Annotated[
+    Literal["auto", "float32", "bfloat16", "int8"],
+    Option(help="auto is int8 on x86 CPUs and bfloat16 on GPUs."),
+]
+Threads = Annotated[int | None, Option(help="CPU threads for models.  [default: every core]")]
+Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda, or a list such as cuda:0,cuda:1. auto is every GPU.")]

@@ -12,9 +12,7 @@ def score(
     files: options.Files,
     to: options.To,
     references: options.References = None,
-    metrics: Annotated[
-        str, Option(metavar="LIST", help="Which of bleu, chrf and ter to compute.")
-    ] = "bleu,chrf,ter",
+    metrics: Annotated[str, Option(metavar="LIST", help="Which of bleu, chrf and ter to compute.")] = "bleu,chrf,ter",
     as_json: options.Json = False,
     encoding: options.Encoding = "utf-8",
 ) -> None:
@@ -33,9 +31,7 @@ def score(
         print(json.dumps(scores.as_json(), ensure_ascii=False, indent=1))
         return
     compared = len(systems) > 1
-    rows = [
-        ["System", *(cell for key in scores.signatures for cell in [METRIC_TITLES[key], *["p"] * compared])]
-    ]
+    rows = [["System", *(cell for key in scores.signatures for cell in [METRIC_TITLES[key], *["p"] * compared])]]
     for name, estimates in scores.systems.items():
         rows.append([name])
         for result in estimates.values():

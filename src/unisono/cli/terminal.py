@@ -2,7 +2,9 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -12,27 +14,46 @@ def note(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def with_progress(items: Iterable[Item], action: str, total: int | None = None) -> Iterator[Item]:
-    """Count `items` as they pass, if somebody is watching."""
+@contextmanager
+def progress(action: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """A function that shows how many are done, if somebody is watching."""
     if not sys.stderr.isatty():
-        yield from items
+        yield lambda _: None
         return
-    from rich import progress
+    from rich import progress as bars
     from rich.console import Console
 
-    clock = progress.TimeRemainingColumn() if total else progress.TimeElapsedColumn()
-    columns = progress.TextColumn(action), progress.BarColumn(), progress.MofNCompleteColumn(), clock
+    clock = bars.TimeRemainingColumn() if total else bars.TimeElapsedColumn()
+    columns = bars.TextColumn(action), bars.BarColumn(), bars.MofNCompleteColumn(), clock
     # No thread redraws the bar, because a process with threads cannot safely fork workers.
-    bar = progress.Progress(
-        *columns, console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
+    bar = bars.Progress(
+        *columns,
+        console=Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
     )
+    task, drawn = bar.add_task(action, total=total), 0.0
+
+    def show(count: int) -> None:
+        nonlocal drawn
+        if time.monotonic() > drawn + 0.1:
+            bar.update(task, completed=count, refresh=True)
+            drawn = time.monotonic()
+
     with bar:
-        task, drawn = bar.add_task(action, total=total), 0.0
+        yield show
+
+
+def with_progress(items: Iterable[Item], action: str) -> Iterator[Item]:
+    with progress(action) as show:
         for count, item in enumerate(items, 1):
-            if time.monotonic() > drawn + 0.1:
-                bar.update(task, completed=count, refresh=True)
-                drawn = time.monotonic()
+            show(count)
             yield item
+
+
+def counts(tally: Counter[str]) -> str:
+    return ", ".join(f"{name} {count}" for name, count in tally.most_common())
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -45,7 +66,3 @@ def table(rows: Sequence[Sequence[str]]) -> str:
         cells = [" " * (width - cell_len(cell)) + cell for cell, width in zip(rest, widths[1:], strict=True)]
         lines.append("  ".join([first + " " * (widths[0] - cell_len(first)), *cells]).rstrip())
     return "\n".join(lines)
-
-
-def gain_with_interval(gain: float, interval: tuple[float, float]) -> str:
-    return f"{gain:+.2f} [{interval[0]:+.2f}, {interval[1]:+.2f}]"

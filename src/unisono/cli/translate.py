@@ -1,2 +1,130 @@
-def translate() -> None:
-    """Translate."""
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from unisono.cli import options, terminal
+from unisono.errors import UnisonoError
+
+if TYPE_CHECKING:
+    from unisono import Ensemble
+
+_PENALTY_HELP = (
+    "ALPHA in score = log-probability / ((5 + length) / 6) ^ ALPHA, where length counts tokens and the end token. "
+    "Higher favours longer output.  [default: 1.0]"
+)
+
+
+def translate(
+    models: options.Models = None,
+    source_language: options.From = None,
+    to: Annotated[str | None, Option(metavar="LANG", help="The target language, for models that need it.")] = None,
+    source: Annotated[str, Option("--input", "-i", metavar="FILE", help="The text; - is standard input.")] = "-",
+    output: options.Output = None,
+    profile: options.Profile = None,
+    fusion: Annotated[
+        Literal["arithmetic", "geometric", "vote"] | None,
+        Option(help="How distributions merge.  [default: arithmetic]"),
+    ] = None,
+    weights: Annotated[str | None, Option(metavar="W,W", help="One weight for each model, such as 0.7,0.3.")] = None,
+    beam: options.Beam = 4,
+    nbest: Annotated[int, Option(help="Candidates a line. More than 1 is written as JSON Lines.")] = 1,
+    length_penalty: Annotated[float | None, Option(metavar="ALPHA", help=_PENALTY_HELP)] = None,
+    min_length: Annotated[int | None, Option(help="The fewest output tokens.")] = None,
+    max_length: Annotated[int | None, Option(help="The most output tokens.  [default: 3 x source + 10]")] = None,
+    mixing: Annotated[Literal["pool", "surface"], Option(help="How different target vocabularies combine.")] = "pool",
+    sample: Annotated[bool, Option("--sample", help="Draw translations at random instead of searching.")] = False,
+    temperature: Annotated[float, Option(help="Sampling: above 1 is bolder.")] = 1.0,
+    top_k: Annotated[int | None, Option(help="Sampling: only the likeliest K tokens.")] = None,
+    epsilon: Annotated[float, Option(help="Sampling: only tokens with at least this probability.")] = 0.0,
+    seed: Annotated[int, Option(help="Sampling: the same seed draws the same translations.")] = 0,
+    force: Annotated[
+        str | None, Option(metavar="FILE", help="Print the log-probability of each of these translations.")
+    ] = None,
+    prompt: options.Prompt = None,
+    precision: options.Precision = "auto",
+    threads: options.Threads = None,
+    device: options.Device = "auto",
+    batch_tokens: Annotated[int | None, Option(help="Source tokens in a batch.  [default: 3072; GPU: 24576]")] = None,
+    encoding: options.Encoding = "utf-8",
+) -> None:
+    """Translate with one model, or with several in one search."""
+    from unisono import Ensemble
+    from unisono.decoding.journal import WINDOW, Translate, arriving_windows, resumable
+    from unisono.decoding.settings import Translation
+    from unisono.parallel import batched
+    from unisono.text.files import read_lines, refuse_overwriting, write_whole
+    from unisono.text.systems import json_line
+
+    refuse_overwriting([source, profile, force], [output])
+    piped = source == "-" or (Path(source).exists() and not Path(source).is_file())
+    total = None if piped else sum(1 for _ in read_lines(source, encoding))  # a bad file fails before any work
+    ensemble = Ensemble(
+        models or [],
+        fusion=fusion,
+        weights=_parse_weights(weights),
+        profile=profile,
+        source_language=source_language,
+        target_language=to,
+        prompt=prompt,
+        precision=precision,
+        threads=threads,
+        device=device,
+        batch_tokens=batch_tokens,
+    )
+    lines = read_lines(source, encoding)
+    if force:
+        _write_scores(ensemble, list(lines), list(read_lines(force, encoding)), output)
+        return
+    settings = {
+        "beam": beam,
+        "nbest": nbest,
+        "min_length": min_length,
+        "max_length": max_length,
+        "mixing": mixing,
+        "length_penalty": length_penalty,
+        "sample": sample,
+        "temperature": temperature,
+        "top_k": top_k,
+        "epsilon": epsilon,
+        "seed": seed,
+    }
+    description = ensemble.describe(**settings)
+    done, flags = 0, Counter[str]()
+    with ExitStack() as stack:
+        show = stack.enter_context(terminal.progress("Translating", total))
+
+        def search(window: Sequence[str]) -> list[list[Translation]]:
+            return ensemble.search(window, lambda count: show(done + min(count, len(window))), **settings)
+
+        run: Translate = search
+        if output and output != "-" and (Path(output).is_file() or not Path(output).exists()):
+            run = stack.enter_context(resumable(search, output, description))
+        file = sys.stdout if output in (None, "-") else stack.enter_context(write_whole(output))
+        for window in arriving_windows(lines) if piped else batched(lines, WINDOW):
+            for place, found in enumerate(run(window), done):
+                for text, score, own in found:
+                    file.write((json_line(place, text, score=round(score, 4), flags=own) if nbest > 1 else text) + "\n")
+                flags.update(found[0].flags)
+            done += len(window)
+            file.flush()
+    if flags:
+        terminal.note(f"Flagged lines (--nbest 2 shows which): {terminal.counts(flags)}.")
+
+
+def _parse_weights(weights: str | None) -> list[float] | None:
+    try:
+        return None if weights is None else list(map(float, weights.split(",")))
+    except ValueError:
+        raise UnisonoError(f"--weights takes numbers between commas, such as 0.7,0.3, not {weights!r}.") from None
+
+
+def _write_scores(ensemble: "Ensemble", sources: list[str], targets: list[str], output: str | None) -> None:
+    from unisono.text.files import write_whole
+
+    with write_whole(output) as file:
+        file.writelines(f"{score:.4f}\n" for score in ensemble.score(sources, targets))

@@ -18,18 +18,14 @@ def bleu_to_systems(evidence: Evidence, ballots: Array, hits: Array, bounds: Arr
 
 
 @vector_kernel
-def _overlap(
-    clues: Array, own_bounds: Array, ballots: Array, hits: Array, bounds: Array, geometric: bool
-) -> Array:
+def _overlap(clues: Array, own_bounds: Array, ballots: Array, hits: Array, bounds: Array, geometric: bool) -> Array:
     systems, orders = ballots.shape[1], hits.shape[1]
     result, matches = np.zeros((len(bounds) - 1, systems)), np.zeros(orders)
     items, ends = np.empty(hits.size, np.uint32), np.zeros(orders + 1, np.int64)
     lengths, voters = np.zeros(systems), np.zeros(systems)
     for hypothesis in range(len(ballots)):
         for system in range(systems):
-            lengths[system] += ballots[hypothesis, system] * (
-                own_bounds[hypothesis + 1] - own_bounds[hypothesis]
-            )
+            lengths[system] += ballots[hypothesis, system] * (own_bounds[hypothesis + 1] - own_bounds[hypothesis])
             voters[system] += ballots[hypothesis, system]
     # As in the clues, a system without a vote is taken to side with the rest.
     usual_length = lengths.sum() / voters.sum()

@@ -50,9 +50,7 @@ class Proposer:
         self._word_chances = self._chances(judges.word_consensus, words.evidence)
         self._character_chances = self._chances(judges.character_consensus, segment.characters)
         self._lm = lm
-        self._lm_words = np.array(
-            [START, END, *lm.numbers(words.spellings[2:])] if lm else words.kinds, np.int32
-        )
+        self._lm_words = np.array([START, END, *lm.numbers(words.spellings[2:])] if lm else words.kinds, np.int32)
         self.features = self._measure(  # [hypotheses, FEATURES]
             words.evidence.sequences,
             words.evidence.hits,
@@ -61,11 +59,7 @@ class Proposer:
         )
 
     def _chances(self, model: Array | None, evidence: Evidence) -> Array:
-        return (
-            evidence.clues[self._segment.ballots.shape[1]]
-            if model is None
-            else chances(model, evidence.clues)
-        )
+        return evidence.clues[self._segment.ballots.shape[1]] if model is None else chances(model, evidence.clues)
 
     def _measure(self, words: Sequences, word_hits: Array, letters: Sequences, letter_hits: Array) -> Array:
         features = _count(
@@ -82,21 +76,14 @@ class Proposer:
         segment, hypotheses = self._segment, self._words.evidence.sequences
         count, paper = len(segment.texts), method == "paper"
         if not can_splice(segment):
-            return [
-                Candidate([segment.texts[h]], self.features[h])
-                for h in self._guard.shortlist(range(count), count)
-            ]
+            return [Candidate([segment.texts[h]], self.features[h]) for h in self._guard.shortlist(range(count), count)]
         guide, related = self._guide(), self._judges.lexicon.related(self._words.spellings)
         tables = self._lm.tables if self._lm else NO_MODEL
         networks: dict[int, tuple[Array, Array]] = {}
         candidates: list[Candidate] = []
         paths: dict[bytes, tuple[Array, float, int]] = {}
         for weights in weightings:
-            ranking = (
-                list(range(count))
-                if paper
-                else np.argsort(-(self.features @ weights), kind="stable").tolist()
-            )
+            ranking = list(range(count)) if paper else np.argsort(-(self.features @ weights), kind="stable").tolist()
             for skeleton in self._guard.shortlist(ranking, count if paper else SKELETONS):
                 if skeleton not in networks:
                     network = build_network(hypotheses, related, joining_order(skeleton, ranking))
@@ -112,10 +99,7 @@ class Proposer:
                 network, confidences = networks[skeleton]
                 arcs = best_path(network, confidences, skeleton, guide, tables, weights, not paper)
                 path = _follow(network, confidences, arcs)
-                if (
-                    self._words.lengths[path[0]].sum()
-                    >= _SHORTEST_SPLICE * self.features[skeleton, f.CHARACTERS] - 4
-                ):
+                if self._words.lengths[path[0]].sum() >= _SHORTEST_SPLICE * self.features[skeleton, f.CHARACTERS] - 4:
                     paths.setdefault(path[0].tobytes(), path)
         return candidates + (self._finish(list(paths.values()), candidates[0].runs[0]) if paths else [])
 
@@ -123,9 +107,7 @@ class Proposer:
         """Spell the paths out and measure them exactly, where the search had to estimate characters."""
         runs = [render(path, self._words, self._judges.spaced) for path, _, _ in paths]
         texts = ["".join(parts) for parts in runs]
-        words = Sequences(
-            np.concatenate([path[0] for path in paths]), bounds_of(len(path[0]) for path in paths)
-        )
+        words = Sequences(np.concatenate([path[0] for path in paths]), bounds_of(len(path[0]) for path in paths))
         letters = characters(texts)
         features = self._measure(
             words,
@@ -151,9 +133,7 @@ class Proposer:
             self._character_chances,
         )
         holders = _holders(evidence.hits, evidence.sequences.bounds, len(gains))
-        return Guide(
-            evidence.ngrams, self._word_chances, gains, holders, words.kinds, words.lengths, self._lm_words
-        )
+        return Guide(evidence.ngrams, self._word_chances, gains, holders, words.kinds, words.lengths, self._lm_words)
 
 
 def can_splice(segment: Segment) -> bool:
@@ -232,9 +212,7 @@ def _count(
 
 
 @kernel
-def _character_gains(
-    word_hits: Array, lengths: Array, items: int, hits: Array, character_chances: Array
-) -> Array:
+def _character_gains(word_hits: Array, lengths: Array, items: int, hits: Array, character_chances: Array) -> Array:
     """[word items] the expected character matches of an n-gram's last word, averaged over where it occurs."""
     bounds = np.zeros(len(lengths) + 1, np.int64)
     for position in range(len(lengths)):

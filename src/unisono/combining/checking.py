@@ -37,12 +37,7 @@ def check(systems: Mapping[str, Output], to: str, source: Iterable[str] | None =
         for system, name in enumerate(names):
             fault, detail = _diagnose(row, system, language)
             found = findings[name]
-            if (
-                fault is Fault.SHIFTED
-                and found
-                and found[-1].fault is fault
-                and found[-1].last_line == line - 1
-            ):
+            if fault is Fault.SHIFTED and found and found[-1].fault is fault and found[-1].last_line == line - 1:
                 found[-1] = found[-1]._replace(last_line=line)
             elif fault:
                 found.append(Finding(name, line, line, fault, detail))

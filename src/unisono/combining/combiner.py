@@ -28,9 +28,7 @@ from unisono.text.files import PathLike, one_line
 from unisono.text.languages import UNSPACED, language_code
 from unisono.text.tokens import tokenize, tokenize_chinese_words
 
-Reranker = Callable[
-    [list[str | None], list[str]], Iterable[float]
-]  # sources, translations -> higher is better
+Reranker = Callable[[list[str | None], list[str]], Iterable[float]]  # sources, translations -> higher is better
 RERANKED = 8  # candidates a segment
 _TASK_SEGMENTS = 50
 
@@ -57,9 +55,7 @@ class Resources:
             glossary = Glossary(glossary)
         elif glossary is not None and not isinstance(glossary, Glossary):
             glossary = Glossary.load(glossary, encoding)
-        return cls(
-            glossary, lm if lm is None or isinstance(lm, LanguageModel) else read_arpa(lm), thesaurus, rerank
-        )
+        return cls(glossary, lm if lm is None or isinstance(lm, LanguageModel) else read_arpa(lm), thesaurus, rerank)
 
 
 class Shortlist(NamedTuple):
@@ -96,9 +92,7 @@ class Combiner:
         )
         lexicon = Lexicon(profile.language, resources.thesaurus)
         self.judges = Judges(words, letters, lexicon, profile.language not in UNSPACED)
-        self._affinities = np.array(
-            [profile.affinities.get(name, (0.0, 0.0)) for name in names]
-        )  # [systems, 2]
+        self._affinities = np.array([profile.affinities.get(name, (0.0, 0.0)) for name in names])  # [systems, 2]
 
     def _fit_resources(self) -> None:
         """Tuned weights hold only for the aids that they were tuned with. Untuned, an aid gets a fair say."""
@@ -106,9 +100,7 @@ class Combiner:
             given = getattr(self.resources, need) is not None
             if self.profile.trials and given != (need in self.profile.needs):
                 state = "without" if given else "with"
-                raise UnisonoError(
-                    f"The profile was tuned {state} --{need}. Combine {state} it too, or tune again."
-                )
+                raise UnisonoError(f"The profile was tuned {state} --{need}. Combine {state} it too, or tune again.")
         if not self.profile.trials and self.resources.rerank:
             self.weights[f.RERANKER] = 1e6
         if not self.profile.trials and self.resources.lm and not self.weights[f.LANGUAGE_MODEL]:
@@ -116,16 +108,12 @@ class Combiner:
 
     def language_models(self, rows: Sequence[Row]) -> list[LanguageModel | None]:
         paper = self.method == "paper"
-        teachers = [
-            place for place, name in enumerate(self.names) if paper or name in self.profile.fluent_systems
-        ]
+        teachers = [place for place, name in enumerate(self.names) if paper or name in self.profile.fluent_systems]
         return models_for(rows, teachers, self.electorate.tokenize, self.resources.lm, held_out=not paper)
 
     def combine_block(self, rows: Sequence[Row]) -> list[Result]:
         models = self.language_models(rows) if self.weights[f.LANGUAGE_MODEL] else [None] * len(rows)
-        shortlists = (
-            self._shortlist(Segment(row, self.electorate), lm) for row, lm in zip(rows, models, strict=True)
-        )
+        shortlists = (self._shortlist(Segment(row, self.electorate), lm) for row, lm in zip(rows, models, strict=True))
         if not self.weights[f.RERANKER]:
             return [self._result(shortlist, shortlist.scores) for shortlist in shortlists]
         held = list(shortlists)
@@ -138,21 +126,12 @@ class Combiner:
     def rerank(self, rows: Sequence[Row], texts: Sequence[Sequence[str]]) -> list[Array]:
         """The reranker's scores of each row's texts, from one call."""
         assert self.resources.rerank
-        pairs = list(
-            dict.fromkeys((row.source, text) for row, own in zip(rows, texts, strict=True) for text in own)
-        )
-        scores = np.fromiter(
-            self.resources.rerank([pair[0] for pair in pairs], [pair[1] for pair in pairs]), float
-        )
+        pairs = list(dict.fromkeys((row.source, text) for row, own in zip(rows, texts, strict=True) for text in own))
+        scores = np.fromiter(self.resources.rerank([pair[0] for pair in pairs], [pair[1] for pair in pairs]), float)
         if len(scores) != len(pairs) or not np.isfinite(scores).all():
-            raise UnisonoError(
-                f"The reranker must return a finite number for each of its {len(pairs)} texts."
-            )
+            raise UnisonoError(f"The reranker must return a finite number for each of its {len(pairs)} texts.")
         by_pair = dict(zip(pairs, scores, strict=True))
-        return [
-            np.array([by_pair[row.source, text] for text in own])
-            for row, own in zip(rows, texts, strict=True)
-        ]
+        return [np.array([by_pair[row.source, text] for text in own]) for row, own in zip(rows, texts, strict=True)]
 
     def _shortlist(self, segment: Segment, lm: LanguageModel | None) -> Shortlist:
         guard, size = Guard(segment, self.resources.glossary), RERANKED if self.weights[f.RERANKER] else 1
@@ -173,9 +152,7 @@ class Combiner:
             scores += pairwise.reshape(len(scores), -1) @ self._affinities.ravel()
         # Rounding keeps a tie a tie, whatever order the systems were summed in.
         best = guard.shortlist(np.argsort(-scores.round(5), kind="stable").tolist(), size)
-        return Shortlist(
-            segment, guard, [Candidate([segment.originals[h]], features[h]) for h in best], scores[best]
-        )
+        return Shortlist(segment, guard, [Candidate([segment.originals[h]], features[h]) for h in best], scores[best])
 
     def _result(self, shortlist: Shortlist, scores: Array) -> Result:
         segment, runs = shortlist.segment, shortlist.candidates[scores.argmax()].runs
@@ -192,9 +169,7 @@ class Combiner:
             hits = find(segment.characters.ngrams, letters, CHARACTER_ORDER)
             priors = self.electorate.priors
             agreement = (
-                chrf_to_systems(segment.characters, segment.ballots, hits, letters.bounds)[0]
-                @ priors
-                / priors.sum()
+                chrf_to_systems(segment.characters, segment.ballots, hits, letters.bounds)[0] @ priors / priors.sum()
             )
         faults = {self.names[system]: fault.value for system, fault in segment.row.faults.items()}
         return Result(spans, min(1.0, float(agreement)), shortlist.guard.flags(text), faults)

@@ -91,9 +91,7 @@ def _shifted(sketches: Array, support: Array, lengths: Array, sources: Sequence[
         ratios = np.log((lengths + 5) / np.array([[len(source or "") + 5] for source in sources]))
         shifted[:, ratios[shifted.any(1)].std(0).argmin()] = False
     # A shift begins with the line that was merged or cut in two, which still fits its place in part.
-    rest = np.array(
-        [upper_median(np.delete(lengths, system, axis=1)) for system in range(lengths.shape[1])]
-    ).T
+    rest = np.array([upper_median(np.delete(lengths, system, axis=1)) for system in range(lengths.shape[1])]).T
     odd_length = np.abs(np.log((lengths + 1) / (rest + 1))) > 0.2
     shifted[:-1] |= shifted[1:] & odd_length[:-1]
     return shifted

@@ -23,8 +23,13 @@ DEFAULT_WEIGHTS = {
     "single": {},
     "select": {"restyled": -0.04},
     "network": {
-        **{"match1": 0.12, "match2": 0.2, "match3": 0.28, "match4": 0.4, "character_match": 0.2},
-        **{"words": -0.4, "characters": -0.04},
+        "match1": 0.12,
+        "match2": 0.2,
+        "match3": 0.28,
+        "match4": 0.4,
+        "character_match": 0.2,
+        "words": -0.4,
+        "characters": -0.04,
     },
     "paper": {"confidence": 0.2, "nulls": -0.02, "language_model": 0.2, "words": 0.02},
 }

@@ -35,10 +35,7 @@ class Glossary:
         lines = list(read_lines(path, encoding))
         try:
             tables = [
-                [
-                    [cell.strip() for cell in row]
-                    for row in csv.reader(lines, delimiter=mark, skipinitialspace=True)
-                ]
+                [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=mark, skipinitialspace=True)]
                 for mark in "\t;,"
             ]
         except csv.Error as error:
@@ -47,17 +44,13 @@ class Glossary:
         terms: list[tuple[str, str]] = []
         for number, row in enumerate(table, 1):
             if len(row) > 1 and row[0] and row[1]:
-                languages = all(
-                    _LANGUAGE.fullmatch(cell) and langcodes.tag_is_valid(cell) for cell in row[:2]
-                )
+                languages = all(_LANGUAGE.fullmatch(cell) and langcodes.tag_is_valid(cell) for cell in row[:2])
                 if terms or not (languages or _HEADING.fullmatch("\t".join(row[:2]))):
                     terms.append((row[0], row[1]))
             elif terms and any(row) and not row[0].startswith("#"):  # before the first term, it is a title
                 raise UnisonoError(f"{path}, line {number}: expected a term and its translation.")
         if not terms:
-            raise UnisonoError(
-                f"{path} has no terms. Give a term and its translation on each line, tab-separated."
-            )
+            raise UnisonoError(f"{path} has no terms. Give a term and its translation on each line, tab-separated.")
         return cls(terms)
 
     def required(self, source: str) -> list[list[str]]:

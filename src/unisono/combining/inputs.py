@@ -22,16 +22,10 @@ class Row:
     faults: dict[int, Fault]
 
 
-def screened_blocks(
-    systems: Mapping[str, Output], source: Iterable[str] | None = None
-) -> Iterator[list[Row]]:
+def screened_blocks(systems: Mapping[str, Output], source: Iterable[str] | None = None) -> Iterator[list[Row]]:
     """Read all inputs in step. If one ends early, say which, and where its lines began to slip."""
-    if not isinstance(systems, Mapping) or any(
-        isinstance(lines, str) for lines in (source, *systems.values())
-    ):
-        raise UnisonoError(
-            'Give the systems as a mapping of names to lists of lines: {"a": lines, "b": lines}.'
-        )
+    if not isinstance(systems, Mapping) or any(isinstance(lines, str) for lines in (source, *systems.values())):
+        raise UnisonoError('Give the systems as a mapping of names to lists of lines: {"a": lines, "b": lines}.')
     if not 1 <= len(systems) <= MAX_SYSTEMS:
         raise UnisonoError(f"Give from 1 to {MAX_SYSTEMS} systems, not {len(systems)}.")
     names = sorted(systems)
@@ -40,13 +34,9 @@ def screened_blocks(
     done, first_shift = 0, dict[str, int]()
     while True:
         columns = [[_candidates(entry) for entry in islice(stream, BLOCK_SEGMENTS)] for stream in streams]
-        sources = (
-            [None] * len(columns[0]) if source_stream is None else list(islice(source_stream, BLOCK_SEGMENTS))
-        )
+        sources = [None] * len(columns[0]) if source_stream is None else list(islice(source_stream, BLOCK_SEGMENTS))
         rows = list(zip(*columns, strict=False))[: len(sources)]
-        faults = (
-            find_faults([[entry[0] for entry in row] for row in rows], sources[: len(rows)]) if rows else []
-        )
+        faults = find_faults([[entry[0] for entry in row] for row in rows], sources[: len(rows)]) if rows else []
         for number, found in enumerate(faults, done + 1):
             for system, fault in found.items():
                 if fault is Fault.SHIFTED:

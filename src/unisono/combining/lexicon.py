@@ -70,9 +70,7 @@ def read_synonyms(path: PathLike) -> list[list[str]]:
         encoding = next(read_lines(path, "latin1"), "").strip()  # MyThes names it on its first line
         senses = list(_mythes_senses(read_lines(path, encoding))) if re.fullmatch(r"[\w-]+", encoding) else []
     if not senses:
-        raise UnisonoError(
-            f"{path} has no synonyms. Give WordNet's folder of data.* files, or a MyThes .dat file."
-        )
+        raise UnisonoError(f"{path} has no synonyms. Give WordNet's folder of data.* files, or a MyThes .dat file.")
     return senses
 
 

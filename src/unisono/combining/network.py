@@ -88,9 +88,7 @@ def _align_with_shifts(cost: Array, words: Array, slots: Array, delete: Array) -
 
 
 @kernel
-def _likeliest_shift(
-    cost: Array, words: Array, slots: Array, places: Array, delete: Array
-) -> tuple[int, int, int]:
+def _likeliest_shift(cost: Array, words: Array, slots: Array, places: Array, delete: Array) -> tuple[int, int, int]:
     """The start, length and target of the run of unmatched words that best fits a run of unmatched slots.
 
     TER tries every shift with an alignment each. Trying only this one makes a network affordable.

@@ -30,9 +30,7 @@ def tune_to_ratings(
     table = _rating_table(ratings, names, len(rows))
     rated = np.flatnonzero(np.isfinite(table).all(1))
     if len(rated) < 2 * FOLDS:
-        raise UnisonoError(
-            f"Tuning needs {2 * FOLDS} segments that are rated for every system, not {len(rated)}."
-        )
+        raise UnisonoError(f"Tuning needs {2 * FOLDS} segments that are rated for every system, not {len(rated)}.")
     table, rows = table[rated], [rows[place] for place in rated]
     combiner = Combiner(names, start, "select", resources)
     features, eligible = map(np.array, zip(*(_describe(row, combiner) for row in rows), strict=True))

@@ -22,9 +22,7 @@ class Result(str):
     flags: Sequence[str]
     faults: Mapping[str, str]
 
-    def __new__(
-        cls, spans: Sequence[Span], agreement: float, flags: Sequence[str], faults: Mapping[str, str]
-    ) -> Self:
+    def __new__(cls, spans: Sequence[Span], agreement: float, flags: Sequence[str], faults: Mapping[str, str]) -> Self:
         result = super().__new__(cls, "".join(span.text for span in spans))
         result.spans, result.agreement, result.flags, result.faults = spans, agreement, flags, faults
         return result

@@ -41,9 +41,7 @@ class Review:
     scores: Scores | None  # of the best system, the output, and the other systems
 
 
-def review(
-    combiner: Combiner, rows: Sequence[Row], results: Sequence[Result], references: References | None
-) -> Review:
+def review(combiner: Combiner, rows: Sequence[Row], results: Sequence[Result], references: References | None) -> Review:
     if not 0 < len(rows) <= MAX_SEGMENTS:
         raise UnisonoError(f"A report takes from 1 to {MAX_SEGMENTS:,} segments. Use --explain for more.")
     names, lines = combiner.names, [[own[0] for own in row.candidates] for row in rows]
@@ -59,9 +57,7 @@ def review(
             alone = score(systems, references, to=language, metrics=["bleu"])
             best = max(names, key=lambda name: alone[name]["bleu"].value)
         label = COMBINED + "*" * (COMBINED in systems)
-        scores = score(
-            {best: systems[best], label: results} | systems, references, to=language, metrics=metrics
-        )
+        scores = score({best: systems[best], label: results} | systems, references, to=language, metrics=metrics)
     details = {i: Detail(lines[i], _slots(combiner, rows[i], results[i])) for i in queue[:DETAILED]}
     sources = [row.source for row in rows]
     return Review(
@@ -97,7 +93,5 @@ def _slots(combiner: Combiner, row: Row, output: str) -> list[list[tuple[str, fl
         for word, vote in zip(column, segment.votes.tolist(), strict=True):
             shares[word] = shares.get(word, 0.0) + vote
         order = sorted(shares, key=lambda word: (word != chosen, -shares[word]))
-        slots.append(
-            [("" if word == NULL else words.spellings[word], round(shares[word], 2)) for word in order]
-        )
+        slots.append([("" if word == NULL else words.spellings[word], round(shares[word], 2)) for word in order])
     return slots

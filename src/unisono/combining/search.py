@@ -66,9 +66,7 @@ def best_path(
     # The paths. Path 0 always ends in the skeleton's last words, so that one is sure to get through.
     size, score = 1, np.zeros(_BEAM)
     nodes = np.full((_BEAM, ORDER), MISSING, np.int64)  # the n-grams that end at its last word, by order
-    history = np.zeros(
-        (_BEAM, MAX_ORDER), np.int32
-    )  # its last words for the language model, and a spare cell
+    history = np.zeros((_BEAM, MAX_ORDER), np.int32)  # its last words for the language model, and a spare cell
     used = np.zeros((_BEAM, len(keys)), np.uint8)  # the items that it has matched already
     recent = np.zeros(_BEAM, np.int64)  # its last three words, packed: paths that share them merge
     nodes[0, 0], history[0, -2] = child(table, keys, ROOT, network[0, 0]), guide.lm_words[network[0, 0]]
@@ -117,9 +115,7 @@ def best_path(
                         total += weights[f.CHARACTER_MATCH] * guide.character_gains[longest]
                     if weights[f.LANGUAGE_MODEL] and allowed:
                         history[path, -1] = guide.lm_words[word]
-                        total += weights[f.LANGUAGE_MODEL] * log_probability(
-                            lm, history[path], 0, MAX_ORDER - 1
-                        )
+                        total += weights[f.LANGUAGE_MODEL] * log_probability(lm, history[path], 0, MAX_ORDER - 1)
                 if allowed or not options:
                     option_score[options] = total if allowed else total + _BROKEN
                     option_recent[options] = (
@@ -132,9 +128,7 @@ def best_path(
         while size < _BEAM:
             best = 0
             for option in range(options):
-                if option_score[option] > option_score[best] and (
-                    size or option_recent[option] == option_recent[0]
-                ):
+                if option_score[option] > option_score[best] and (size or option_recent[option] == option_recent[0]):
                     best = option
             if option_score[best] == -np.inf:
                 break
@@ -175,9 +169,7 @@ def _suits_clause(
         word, path = network[took[earlier, path], earlier], came_from[earlier, path]
         if word == NULL:
             continue
-        if passed == _LONGEST_CLAUSE or (
-            guide.kinds[word] == CLAUSE_END and not 0 < passed < _SHORTEST_CLAUSE
-        ):
+        if passed == _LONGEST_CLAUSE or (guide.kinds[word] == CLAUSE_END and not 0 < passed < _SHORTEST_CLAUSE):
             break
         if not guide.holders[child(guide.ngrams.table, guide.ngrams.keys, ROOT, word)] & ending:
             return False

@@ -42,9 +42,7 @@ class Segment:
         self.row, self._tokenize = row, electorate.tokenize
         cast = _cast_ballots(row, electorate.uniform_ranks)
         priors = electorate.priors.tolist()
-        support = {
-            text: sum(priors[system] * share for system, share in shares) for text, shares in cast.items()
-        }
+        support = {text: sum(priors[system] * share for system, share in shares) for text, shares in cast.items()}
         self.originals = sorted(cast, key=support.__getitem__, reverse=True)
         votes = [support[text] for text in self.originals]
         self.texts = harmonize(self.originals, votes, electorate.language, electorate.styles)
@@ -99,9 +97,7 @@ def _voters(row: Row) -> list[int]:
     """The systems without a fault. If there are none, those whose faults do the least harm."""
     systems = range(len(row.candidates))
     if row.source is not None and needs_no_translation(row.source):
-        if copies := [
-            system for system in systems if row.candidates[system][0].strip() == row.source.strip()
-        ]:
+        if copies := [system for system in systems if row.candidates[system][0].strip() == row.source.strip()]:
             return copies
     for tolerated in (None,), (Fault.PLACEHOLDERS,), (Fault.REPETITION, Fault.UNRELATED, Fault.SHIFTED):
         if found := [system for system in systems if row.faults.get(system) in tolerated]:

@@ -12,9 +12,7 @@ def render(path: Array, words: Words, spaced: bool) -> list[str]:
     runs: list[str] = []
     for hypothesis, start, stop, shares_context in _longest_runs(path, words.evidence.sequences).tolist():
         text = "".join(words.tokens[hypothesis][start:stop])
-        if (
-            not shares_context
-        ):  # two words that no input has side by side, which only the paper's model allows
+        if not shares_context:  # two words that no input has side by side, which only the paper's model allows
             apart = runs and (spaced or (runs[-1][-1].isascii() and text.lstrip()[:1].isascii()))
             text = " " * bool(apart) + text.lstrip()
         runs.append(text)

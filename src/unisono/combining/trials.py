@@ -1,14 +1,16 @@
 """Cross-validation on a tuning set, and the choice of a winner."""
 
 from collections.abc import Mapping
+from typing import TypeVar
 
 import numpy as np
 
-from unisono.combining.profile import Method, Trial
+from unisono.combining.profile import Trial
 from unisono.metrics.significance import Scorer, estimate
 from unisono.native import Array
 
 FOLDS = 5
+Name = TypeVar("Name", bound=str)
 
 
 def assign_folds(segments: int) -> Array:
@@ -17,8 +19,8 @@ def assign_folds(segments: int) -> Array:
 
 
 def judge(
-    held_out: Mapping[Method, Array], scorers: Mapping[str, Scorer], objective: Scorer
-) -> tuple[Method, dict[Method, dict[str, Trial]]]:
+    held_out: Mapping[Name, Array], scorers: Mapping[str, Scorer], objective: Scorer
+) -> tuple[Name, dict[Name, dict[str, Trial]]]:
     """The winning method, and each one's scores from its held-out statistics [segments, statistics].
 
     The first method is the best single system. To beat it, another must gain a standard error or more.

@@ -61,9 +61,7 @@ def tune(
     """
     language, resources = language_code(to), Resources.load(glossary, lm, thesaurus, rerank)
     if method not in ("auto", "select", *(("network", "paper") if human_scores is None else ())):
-        raise UnisonoError(
-            f"Cannot tune {method!r}. Choose auto or select; with references, also network or paper."
-        )
+        raise UnisonoError(f"Cannot tune {method!r}. Choose auto or select; with references, also network or paper.")
     rows = []
     for block in screened_blocks(systems, source):
         rows += block
@@ -79,20 +77,14 @@ def tune(
     else:
         by_segment = references_by_segment(references, dict.fromkeys(systems, rows))
         if len(rows) < 2 * FOLDS:
-            raise UnisonoError(
-                f"Tuning needs at least {2 * FOLDS} segments, not {len(rows)}. A few hundred are best."
-            )
+            raise UnisonoError(f"Tuning needs at least {2 * FOLDS} segments, not {len(rows)}. A few hundred are best.")
         data = TuningSet(rows, by_segment, language, metric)
         styles = start.styles | usual_styles(chain.from_iterable(by_segment), language)
         start = start.model_copy(update={"styles": styles, "affinities": {}})
         methods: list[Method] = ["select"] if method == "select" else ["select", "network"]
         methods += ["paper"] if method == "paper" else []
-        units: list[Unit] = (
-            ["token", "chinese-word"] if language in CHINESE and method != "select" else ["token"]
-        )
-        attempts = [
-            _Tuner(data, start.model_copy(update={"unit": unit}), resources).run(methods) for unit in units
-        ]
+        units: list[Unit] = ["token", "chinese-word"] if language in CHINESE and method != "select" else ["token"]
+        attempts = [_Tuner(data, start.model_copy(update={"unit": unit}), resources).run(methods) for unit in units]
         profile = max(attempts, key=lambda attempt: attempt[1])[0]
     return profile if method == "auto" else profile.model_copy(update={"method": cast(Method, method)})
 
@@ -125,9 +117,7 @@ class _Tuner:
         data = self._data
         scores, best = data.quality(data.systems.sum(0)), data.best_system(self._all)
         fluent = [
-            name
-            for name, score in zip(self._names, scores, strict=True)
-            if score >= _FLUENT_SHARE * scores[best]
+            name for name, score in zip(self._names, scores, strict=True) if score >= _FLUENT_SHARE * scores[best]
         ]
         self._learned(best_system=self._names[best], fluent_systems=fluent)
         _log.info("Learning whom to trust, by %s.", self._profile.unit.replace("-", " "))
@@ -147,9 +137,7 @@ class _Tuner:
             weights[method], held_out[method] = self._cross_validate(pool, method, start)
         winner, trials = judge(held_out, data.scorers, data.objective(self._all))
         named = {
-            method: {
-                name: value for name, value in zip(f.FEATURES, own.round(6).tolist(), strict=True) if value
-            }
+            method: {name: value for name, value in zip(f.FEATURES, own.round(6).tolist(), strict=True) if value}
             for method, own in weights.items()
         }
         self._learned(method=winner, trials=trials, weights=named)
@@ -174,24 +162,18 @@ class _Tuner:
                 labels[find(evidence.ngrams, truth, evidence.hits.shape[1])] = 1
                 kept = 1 + np.flatnonzero(random.random(len(labels) - 2) < _EXAMPLES / (density * size))
                 store.append(
-                    np.column_stack(
-                        [evidence.clues.T[kept], labels[kept], np.full(len(kept), fold, np.float32)]
-                    )
+                    np.column_stack([evidence.clues.T[kept], labels[kept], np.full(len(kept), fold, np.float32)])
                 )
         tables = [np.concatenate(store) for store in examples]
         if any((table[:, -1] == fold).all() for table in tables for fold in range(FOLDS)):
             raise UnisonoError("The systems' lines are nearly all blank, so there is nothing to learn from.")
 
         def fit(fold: int) -> tuple[Array, Array]:
-            words, letters = (
-                consensus.fit(t[:, :-2], t[:, -2], np.flatnonzero(t[:, -1] != fold)) for t in tables
-            )
+            words, letters = (consensus.fit(t[:, :-2], t[:, -2], np.flatnonzero(t[:, -1] != fold)) for t in tables)
             return words, letters
 
         (word_model, character_model), *self._fold_models = forked_map(fit, range(-1, FOLDS))
-        priors = consensus.influence(
-            word_model, tables[0][:: 1 + len(tables[0]) // 10_000, :-2], len(self._names)
-        )
+        priors = consensus.influence(word_model, tables[0][:: 1 + len(tables[0]) // 10_000, :-2], len(self._names))
         self._learned(
             priors=dict(zip(self._names, priors.round(5).tolist(), strict=True)),
             word_consensus=Consensus.from_matrix(word_model, self._names),
@@ -245,9 +227,7 @@ class _Tuner:
         )
         picks = pool.picks(self._optimize(pool, "network", start, self._all), self._all)
         totals = np.zeros((2, 2))  # [the best system, the output] by [log-probability, words]
-        for row, texts, pick, lm in zip(
-            data.rows, pool.texts, picks, self._language_models(combiner), strict=True
-        ):
+        for row, texts, pick, lm in zip(data.rows, pool.texts, picks, self._language_models(combiner), strict=True):
             if lm and best not in row.faults:
                 pair = [
                     [t.strip() for t in combiner.electorate.tokenize(text)]
@@ -266,9 +246,7 @@ class _Tuner:
         data, combiner = self._data, self._combiner(method)
         wanted = weightings[0, f.LANGUAGE_MODEL] or self._resources.lm
         models = self._language_models(combiner) if wanted else [None] * len(data.rows)
-        judges = [
-            replace(combiner.judges, word_consensus=w, character_consensus=c) for w, c in self._fold_models
-        ]
+        judges = [replace(combiner.judges, word_consensus=w, character_consensus=c) for w, c in self._fold_models]
 
         def propose(place: int) -> tuple[list[str], Array, Array]:
             segment = Segment(data.rows[place], combiner.electorate)
@@ -309,9 +287,7 @@ class _Tuner:
             stiffness[f.LANGUAGE_MODEL] = 1 if self._resources.lm else np.inf
         stiffness[f.RERANKER] = 0.3
         features, statistics = ([column[i] for i in among] for column in (pool.features, pool.statistics))
-        return optimize(
-            features, statistics, self._data.objective(among), start, stiffness * 600 / len(among)
-        )
+        return optimize(features, statistics, self._data.objective(among), start, stiffness * 600 / len(among))
 
     def _cross_validate(self, pool: _Pool, method: Method, start: Array) -> tuple[Array, Array]:
         """Weights from all segments, and [segments, statistics] under weights that never saw the segment."""
@@ -319,9 +295,7 @@ class _Tuner:
         for fold in range(FOLDS):
             test = np.flatnonzero(folds == fold)
             weights = self._optimize(pool, method, start, np.flatnonzero(folds != fold))
-            held_out[test] = [
-                pool.statistics[i][pick] for i, pick in zip(test, pool.picks(weights, test), strict=True)
-            ]
+            held_out[test] = [pool.statistics[i][pick] for i, pick in zip(test, pool.picks(weights, test), strict=True)]
         return self._optimize(pool, method, start, self._all), held_out
 
 

@@ -1,6 +1,7 @@
 """A tuning set: screened rows, their references, and the scores that candidates earn against them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -15,9 +16,7 @@ _BLEU_COLUMNS = 10
 
 
 class TuningSet:
-    def __init__(
-        self, rows: Sequence[Row], references: Sequence[Sequence[str]], language: str, metric: str
-    ) -> None:
+    def __init__(self, rows: Sequence[Row], references: Sequence[Sequence[str]], language: str, metric: str) -> None:
         if metric not in ("bleu", "chrf", "both"):
             raise UnisonoError(f"Unknown metric {metric!r}. Choose bleu, chrf or both.")
         self.rows, self.references, self.folds = rows, references, assign_folds(len(rows))
@@ -26,17 +25,16 @@ class TuningSet:
             "bleu": lambda totals: self._bleu.score(totals[..., :_BLEU_COLUMNS]),
             "chrf": lambda totals: self._chrf.score(totals[..., _BLEU_COLUMNS:]),
         }
-        # [segments, systems, statistics]
-        self.systems = np.stack(
-            [self.statistics(i, [own[0] for own in row.candidates]) for i, row in enumerate(rows)]
-        )
+
+    @cached_property
+    def systems(self) -> Array:
+        """[segments, systems, statistics]"""
+        return np.stack([self.statistics(i, [own[0] for own in row.candidates]) for i, row in enumerate(self.rows)])
 
     def statistics(self, segment: int, texts: Sequence[str]) -> Array:
         """[texts, statistics] BLEU's, then chrF's."""
         references = self.references[segment]
-        return np.column_stack(
-            [self._bleu.statistics(texts, references), self._chrf.statistics(texts, references)]
-        )
+        return np.column_stack([self._bleu.statistics(texts, references), self._chrf.statistics(texts, references)])
 
     def quality(self, totals: Array) -> Array:
         """The score to raise."""

@@ -49,12 +49,8 @@ def beam_search(group: Group, sources: Sequence[Source], job: Job, search: Searc
         session.step(parents[alive], tokens[alive])
     return [
         [
-            Translation(
-                group.vocabulary.decode(ids.tolist()), float(score), () if finished else (UNFINISHED,)
-            )
-            for finished, score, ids in sorted(found, key=lambda result: result[:2], reverse=True)[
-                : search.nbest
-            ]
+            Translation(group.vocabulary.decode(ids.tolist()), float(score), () if finished else (UNFINISHED,))
+            for finished, score, ids in sorted(found, key=lambda result: result[:2], reverse=True)[: search.nbest]
         ]
         for found in results
     ]

@@ -32,18 +32,14 @@ class CausalMember:
         transformers.logging.disable_progress_bar()
         try:
             tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-            model = transformers.AutoModelForCausalLM.from_pretrained(
-                folder, dtype=dtype, trust_remote_code=False
-            )
+            model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, trust_remote_code=False)
         except (OSError, ValueError) as error:
             raise UnisonoError(str(error).partition("\n")[0]) from None
         self.name, (self.device, self._output_device) = name, devices
         self.model = model.to(self.device).eval()  # type: ignore[arg-type]
         self.vocabulary: Vocabulary = HubVocabulary.load(folder)
         self.reads_source = bool(tokenizer.chat_template or direction.prompt)
-        before, self._after_text = (
-            direction.prompt_around_text(_CHAT_PROMPT) if self.reads_source else ("", "")
-        )
+        before, self._after_text = direction.prompt_around_text(_CHAT_PROMPT) if self.reads_source else ("", "")
         opening, closing = tokenizer.bos_token or tokenizer.eos_token, ""
         if tokenizer.chat_template:
             chat = tokenizer.apply_chat_template(
@@ -54,21 +50,15 @@ class CausalMember:
             )
             opening, _, closing = str(chat).partition(_SLOT)
         # Only the template may hold special tokens; the user's text is encoded as text.
-        self._opening, self._closing = (
-            tokenizer.encode(part, add_special_tokens=False) for part in (opening, closing)
-        )
+        self._opening, self._closing = (tokenizer.encode(part, add_special_tokens=False) for part in (opening, closing))
         self._before_text = before
         self._gap = " " if not closing and self._after_text[-1:].strip() else ""
         self.end = tokenizer.eos_token_id
         # A translation is one line, so a line break ends it too.
-        surfaces = {
-            number: self.vocabulary.surface(piece) for piece, number in self.vocabulary.numbers.items()
-        }
+        surfaces = {number: self.vocabulary.surface(piece) for piece, number in self.vocabulary.numbers.items()}
         breaks = {number for number, surface in surfaces.items() if b"\n" in surface}
         others = np.atleast_1d(model.generation_config.eos_token_id or self.end).tolist()
-        self._ends = sorted(
-            {self.end, *others, *(number for number in breaks if not surfaces[number].strip())}
-        )
+        self._ends = sorted({self.end, *others, *(number for number in breaks if not surfaces[number].strip())})
         self.vocabulary.special |= breaks
         self.max_positions = (
             getattr(model.config, "max_position_embeddings", 2048) // 2
@@ -105,9 +95,7 @@ class CausalMember:
     def force(self, sources: Sentences, targets: Sentences) -> Tensor:
         inputs = self.padded([[*source, *target] for source, target in zip(sources, targets, strict=True)])
         logits = self.model(**inputs, use_cache=False, logits_to_keep=max(map(len, targets)) + 1).logits
-        return self.logits(
-            torch.cat([own[-len(target) - 1 :] for own, target in zip(logits, targets, strict=True)])
-        )
+        return self.logits(torch.cat([own[-len(target) - 1 :] for own, target in zip(logits, targets, strict=True)]))
 
 
 class _CausalSession:
@@ -118,9 +106,7 @@ class _CausalSession:
         self.output = result.logits[:, -1]
 
     def step(self, parents: Array, tokens: Array) -> None:
-        rows, ids = (
-            torch.from_numpy(array).to(self._member.device, torch.long) for array in (parents, tokens)
-        )
+        rows, ids = (torch.from_numpy(array).to(self._member.device, torch.long) for array in (parents, tokens))
         moving = (ids != WAIT)[:, None]  # a waiting row gets a token that nothing will attend to
         self._cache.reorder_cache(rows)
         self._mask = torch.cat([self._mask[rows], moving.long()], 1)

@@ -21,6 +21,7 @@ from unisono.decoding.settings import Job, Search, Translation
 from unisono.decoding.surface import Spelling, surface_search
 from unisono.errors import UnisonoError
 from unisono.models.direction import Direction
+from unisono.models.folders import find_folder, weights_stamp
 from unisono.models.placement import choose_precision, parse_devices
 from unisono.native import Array
 from unisono.parallel import core_count
@@ -49,9 +50,7 @@ class Ensemble:
         device: str = "auto",
         batch_tokens: int | None = None,
     ) -> None:
-        names = [
-            member_name(model) for model in ([models] if isinstance(models, str | OsPathLike) else models)
-        ]
+        names = [member_name(model) for model in ([models] if isinstance(models, str | OsPathLike) else models)]
         self._defaults: dict[str, Any] = {}
         if profile is not None:
             profile = profile if isinstance(profile, EnsembleProfile) else EnsembleProfile.load(profile)
@@ -74,9 +73,9 @@ class Ensemble:
         self._spaced = not target_language or language_code(target_language) not in UNSPACED
         self._rows = _CPU_ROWS if on_cpu else _GPU_ROWS
         self._batch_tokens = batch_tokens or 12 * self._rows
-        self._workers = Workers(threads or core_count(), on_cpu)
-        direction = Direction(source_language, target_language, prompt)
-        self.members = load_members(list(shares), direction, devices, self.precision)
+        self._workers = Workers(threads or core_count(), on_cpu, split_products=self.precision != "int8")
+        self._direction = Direction(source_language, target_language, prompt)
+        self.members = load_members(list(shares), self._direction, devices, self.precision)
         self._groups = form_groups(self.members, list(shares.values()), fusion)
 
     def reweighted(self, weights: Sequence[float], fusion: Fusion) -> Self:
@@ -101,7 +100,7 @@ class Ensemble:
     def search(
         self, lines: Iterable[str], on_progress: Callable[[int], object] = lambda _: None, **settings: Any
     ) -> list[list[Translation]]:
-        """Each line's `nbest` translations, with scores and flags. `on_progress` hears of finished sentences."""
+        """Each line's `nbest` translations, with scores and flags. `on_progress` is told how many are done."""
         if isinstance(lines, str):
             raise UnisonoError("Give a list of lines, not one string.")
         search = self.settings(**settings)
@@ -156,6 +155,15 @@ class Ensemble:
         given = {key: value for key, value in given.items() if value is not None}
         return Search(**({} if "length_penalty" in given else self._defaults) | given)
 
+    def describe(self, **settings: Any) -> str:
+        """Everything that decides the output, down to when the models' files were written."""
+        groups = [
+            (group.rule, group.weights.tolist(), group.weight, [own.name for own in group.members])
+            for group in self._groups
+        ]
+        stamps = [weights_stamp(find_folder(member.name)) for member in self.members]
+        return repr((groups, stamps, self._direction, self.precision, self.settings(**settings)))
+
     def _max_positions(self) -> int:
         return min(member.max_positions for group in self._groups for member in group.members)
 
@@ -170,24 +178,22 @@ class Ensemble:
             return surface_search(self._groups, self._spellings, job, search)
         return pooled_search(self._groups, job, search)
 
-    def token_scores(self, sources: Sequence[str], targets: Sequence[str]) -> list[list[Array]]:
-        """For each pair and each vocabulary, the natural log-probability of each target token and of the end."""
+    def token_scores(self, sources: Sequence[str], targets: Sequence[str], cut: bool = False) -> list[list[Array]]:
+        """For each pair and each vocabulary, the natural log-probability of each target token and of the end.
+
+        A pair that is too long for the models is refused, or with `cut` judged by its start.
+        """
         if isinstance(sources, str) or len(sources) != len(targets):
-            raise UnisonoError(
-                f"Scoring needs as many source lines as targets, not {len(sources)} and {len(targets)}."
-            )
-        encoded = {
-            text: [group.encode_source(text.strip()) for group in self._groups] for text in set(sources)
-        }
+            raise UnisonoError(f"Scoring needs as many source lines as targets, not {len(sources)} and {len(targets)}.")
+        reach = self._max_positions()
+        encoded = {text: [group.encode_source(text.strip()) for group in self._groups] for text in set(sources)}
         lengths = [_longest(encoded[source]) for source in sources]
         for number, (length, target) in enumerate(zip(lengths, targets, strict=True), 1):
             if (
                 max(length, *(len(group.members[0].encode_target(target)) for group in self._groups))
                 > self._max_positions()
             ):
-                raise UnisonoError(
-                    f"Pair {number} is over the models' {self._max_positions()} tokens. Split it into sentences."
-                )
+                raise UnisonoError(f"Pair {number} is over the models' {reach} tokens. Split it into sentences.")
 
         def work(batch: list[int]) -> list[list[Array]]:
             texts = [targets[place].strip() for place in batch]
@@ -197,9 +203,7 @@ class Ensemble:
             ]
             return list(map(list, zip(*by_group, strict=True)))
 
-        return self._workers.run(
-            work, plan_batches(lengths, self._batch_tokens, self._rows, self._workers.count)
-        )
+        return self._workers.run(work, plan_batches(lengths, self._batch_tokens, self._rows, self._workers.count))
 
     def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[float]:
         """The natural log-probability of each target, given its source."""
@@ -211,7 +215,7 @@ class Ensemble:
             raise UnisonoError("Reranking with a translation model needs the source text. Pass --source.")
         return [
             self._weighted(own, np.mean)
-            for own in self.token_scores([text or "" for text in sources], targets)
+            for own in self.token_scores([text or "" for text in sources], targets, cut=True)
         ]
 
     def _weighted(self, scores: Sequence[Array], reduce: Callable[[Array], Any]) -> float:
@@ -226,11 +230,7 @@ def _shares(names: Sequence[str], weights: Sequence[float]) -> dict[str, float]:
     """Weights by name, in order of name. A model named twice loads once, and one without weight never does."""
     if not names:
         raise UnisonoError("Give at least one model.")
-    if (
-        len(weights) != len(names)
-        or not all(0 <= weight < math.inf for weight in weights)
-        or not any(weights)
-    ):
+    if len(weights) != len(names) or not all(0 <= weight < math.inf for weight in weights) or not any(weights):
         raise UnisonoError(f"Give {len(names)} weights, one for each model: none negative, and not all zero.")
     shares = dict.fromkeys(sorted(names), 0.0)
     for name, weight in zip(names, weights, strict=True):

@@ -35,12 +35,7 @@ def fuse(logits: Sequence[Tensor], weights: Array, rule: Fusion) -> Tensor:
     pairs = list(zip(logits, weights.tolist(), strict=True))
     if rule == "geometric" or len(logits) == 1:
         return torch.stack([own[:, :width] * weight for own, weight in pairs]).sum(0).log_softmax(-1)
-    return (
-        torch.stack([own.softmax(-1)[:, :width] * weight for own, weight in pairs])
-        .sum(0)
-        .clamp(min=1e-37)
-        .log()
-    )
+    return torch.stack([own.softmax(-1)[:, :width] * weight for own, weight in pairs]).sum(0).clamp(min=1e-37).log()
 
 
 def restrict(log_probabilities: Tensor, choice: Choice) -> Tensor:
@@ -63,9 +58,7 @@ def best_tokens(
         tokens, values = best.indices.int().cpu().numpy(), best.values.cpu().numpy()
     if rule == "vote" and len(outputs) > 1:
         ballots = [best_tokens([output], np.ones(1, np.float32), rule, 1, choice) for output in outputs]
-        tokens = _order_by_votes(
-            tokens, *(np.concatenate(parts, 1) for parts in zip(*ballots, strict=True)), weights
-        )
+        tokens = _order_by_votes(tokens, *(np.concatenate(parts, 1) for parts in zip(*ballots, strict=True)), weights)
     return tokens, values
 
 
@@ -74,9 +67,7 @@ def _best_of_products(
 ) -> tuple[Array, Array]:
     rows = len(choice.may_end)
 
-    def run(
-        members: Sequence[Product], shares: Array, log_sums: Array, size: int
-    ) -> tuple[Array, Array, Array]:
+    def run(members: Sequence[Product], shares: Array, log_sums: Array, size: int) -> tuple[Array, Array, Array]:
         tokens, values = np.zeros((rows, size), np.int32), np.full((rows, size), -np.inf, np.float32)
         return tokens, values, scan(*zip(*members, strict=True), shares, log_sums, *choice, tokens, values)
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from unisono.decoding.batching import side_by_side
 from unisono.decoding.fusion import Choice, Fusion, best_tokens, fuse
 from unisono.decoding.members import WAIT, Member, Sentences
 from unisono.models.cpu.operations import Product
@@ -64,20 +65,20 @@ class GroupSession:
 
     def __init__(self, group: Group, sources: Sequence[Source]) -> None:
         self._group = group
-        self._sessions = [
-            member.begin([source[place] for source in sources]) for place, member in enumerate(group.members)
-        ]
+        self._sessions = side_by_side(
+            lambda place: group.members[place].begin([source[place] for source in sources]),
+            len(group.members),
+        )
 
     def step(self, parents: Array, tokens: Array) -> None:
-        for place, session in enumerate(self._sessions):
-            session.output = None  # frees the last step's logits before the next are made
-            session.step(parents, self._group.own_tokens(place, tokens))
+        side_by_side(
+            lambda place: self._sessions[place].step(parents, self._group.own_tokens(place, tokens)),
+            len(self._sessions),
+        )
 
     def _logits(self) -> list[Tensor]:
         pairs = enumerate(zip(self._group.members, self._sessions, strict=True))
-        return [
-            self._group.aligned(place, member.logits(session.output)) for place, (member, session) in pairs
-        ]
+        return [self._group.aligned(place, member.logits(session.output)) for place, (member, session) in pairs]
 
     def log_probabilities(self) -> Tensor:
         return fuse(self._logits(), self._group.weights, self._group.rule)
@@ -87,6 +88,4 @@ class GroupSession:
         group, outputs = self._group, [session.output for session in self._sessions]
         alike = all(isinstance(own, Product) and own.raw.shape == outputs[0].raw.shape for own in outputs)
         outputs = outputs if alike and not group.renumbers() else self._logits()
-        return best_tokens(
-            outputs, group.weights, group.rule, count, Choice(group.allowed, group.end, may_end)
-        )
+        return best_tokens(outputs, group.weights, group.rule, count, Choice(group.allowed, group.end, may_end))

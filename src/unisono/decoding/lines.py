@@ -29,16 +29,13 @@ def translate_lines(
             if not results[place]:
                 damaged.append(place)
     disguises = [_Disguise(lines[place]) for place in damaged]
-    for place, disguise, found in zip(
-        damaged, disguises, whole([own.text for own in disguises]), strict=True
-    ):
+    for place, disguise, found in zip(damaged, disguises, whole([own.text for own in disguises]), strict=True):
         results[place] = [own._replace(text=text) for own in found if (text := disguise.undo(own.text))]
     damaged = [place for place in damaged if not results[place]]
     cut = [placeholder_pattern.split(lines[place]) for place in damaged]
     for place, parts, found in zip(damaged, cut, _translate_parts(cut, whole), strict=True):
         padded = [
-            [own[0]._replace(text=_with_spaces_of(part, own[0].text))]
-            for part, own in zip(parts, found, strict=True)
+            [own[0]._replace(text=_with_spaces_of(part, own[0].text))] for part, own in zip(parts, found, strict=True)
         ]
         text, score, flags = _joined(padded, "")[0]
         results[place] = [Translation(text, score, (*flags, PIECEMEAL))]
@@ -47,9 +44,7 @@ def translate_lines(
 
 def _translate_parts(lines: Sequence[list[str]], translate: Translate) -> list[list[list[Translation]]]:
     """Each part's candidates. A part that needs no translation, or gets none, is copied."""
-    wanted = list(
-        dict.fromkeys(part.strip() for parts in lines for part in parts if not needs_no_translation(part))
-    )
+    wanted = list(dict.fromkeys(part.strip() for parts in lines for part in parts if not needs_no_translation(part)))
     found = dict(zip(wanted, translate(wanted), strict=True)) if wanted else {}
 
     def candidates(part: str) -> list[Translation]:
@@ -85,9 +80,7 @@ class _Disguise:
         parts, self._expected = placeholder_pattern.split(line), placeholders(line)
         names = (name for number in range(1, len(line) + 2) if (name := f"X{number}") not in line)
         self._spans = dict(zip(islice(names, len(parts) // 2), parts[1::2], strict=True))
-        self._hugs: dict[
-            str, tuple[bool, bool]
-        ] = {}  # whether a tag touched the text before it, and after it
+        self._hugs: dict[str, tuple[bool, bool]] = {}  # whether a tag touched the text before it, and after it
         for place, name in zip(range(1, len(parts), 2), self._spans, strict=True):
             tag = parts[place].startswith("<")
             self._hugs[name] = (
@@ -104,9 +97,7 @@ class _Disguise:
     def undo(self, text: str) -> str | None:
         """The translation with the placeholders back, if it has each stand-in once and the tags in order."""
         found = [name for name in re.findall(r"X\d+", text) if name in self._spans]
-        ordered = [
-            name for name, span in self._spans.items() if span[0] == "<" or re.fullmatch(r"%[^$(]+", span)
-        ]
+        ordered = [name for name, span in self._spans.items() if span[0] == "<" or re.fullmatch(r"%[^$(]+", span)]
         if sorted(found) != sorted(self._spans) or [name for name in found if name in ordered] != ordered:
             return None
         for name, (before, after) in self._hugs.items():

@@ -10,6 +10,7 @@ from unisono.decoding.fusion import Fusion
 from unisono.decoding.group import Group
 from unisono.decoding.members import Member, TransformerMember
 from unisono.errors import UnisonoError
+from unisono.models.cpu import allocator
 from unisono.models.direction import Direction
 from unisono.models.folders import find_folder, read_json, read_weights
 from unisono.models.importers import FAMILIES, import_checkpoint
@@ -48,9 +49,7 @@ def load_members(
         [("from", "--from", direction.source), ("into", "--to", direction.target)]
     ):
         claims = {
-            own.languages[side]: f"{name} translates {verb}"
-            for name, own in checkpoints.items()
-            if own.languages[side]
+            own.languages[side]: f"{name} translates {verb}" for name, own in checkpoints.items() if own.languages[side]
         }
         if tag:
             claims.setdefault(language_code(tag), f"{option} is")
@@ -64,12 +63,8 @@ def load_members(
         with _blaming(name):
             if checkpoint := checkpoints.get(name):
                 spec, operations = checkpoint.spec, operations_for(checkpoint.spec, device, precision)
-                output_operations = (
-                    operations if device == devices[0] else operations_for(spec, devices[0], precision)
-                )
-                model = Transformer(
-                    spec, checkpoint.rename(read_weights(folders[name])), operations, output_operations
-                )
+                output_operations = operations if device == devices[0] else operations_for(spec, devices[0], precision)
+                model = Transformer(spec, checkpoint.rename(read_weights(folders[name])), operations, output_operations)
                 members.append(TransformerMember(name, checkpoint, model))
             else:
                 from unisono.decoding.causal import CausalMember  # imports transformers
@@ -77,6 +72,7 @@ def load_members(
                 members.append(
                     CausalMember(name, folders[name], direction, (device, devices[0]), float_type(precision))
                 )
+    allocator.settle()
     return members
 
 

@@ -81,7 +81,7 @@ class _TransformerSession:
     def __init__(self, model: Transformer, source: Tokens, start: Sequence[int]) -> None:
         self._model, self._source, self._encoded = model, source, model.encode(source)
         count = len(source.bounds) - 1
-        self._memories: list[Any] = [None] * model.spec.decoder.layers
+        self._memories = [model.operations.memory(0, model.spec.decoder)] * model.spec.decoder.layers
         self._used = self._room = 0
         self._sentences, self._ancestors = np.arange(count), np.zeros((count, 0), np.int32)
         self._positions, self._tokens = np.full(count, -1, np.int32), np.zeros(count, np.int32)
@@ -102,6 +102,7 @@ class _TransformerSession:
             self._source_view = self._source.view(present, bounds_of(counts), positions)
         self._sentences, self._ancestors = sentences, ancestors
         self._make_room(rows)
+        self.output = None  # frees the last logits before the next are made
         own = Context(
             self._memories,
             View(ancestors, np.arange(rows + 1), positions + np.int32(1), positions),
@@ -111,12 +112,11 @@ class _TransformerSession:
         self._used += rows
 
     def _make_room(self, rows: int) -> None:
-        if self._used + rows > self._room:
-            # Until the first rows have fanned out into beams, there is no telling how much is needed.
-            steps = int(1.5 * np.diff(self._source.bounds).mean()) + 4 if self._used else 1
-            self._room = max(self._used + rows * steps, self._room * 3 // 2)
-            operations, stack = self._model.operations, self._model.spec.decoder
-            for layer, old in enumerate(self._memories):
-                self._memories[layer] = operations.memory(
-                    self._room, stack, old if old is None else old[: self._used]
-                )
+        if self._used + rows <= self._room:
+            return
+        # Outputs are about as long as their sources. The first rows have yet to fan out into beams.
+        to_come = np.diff(self._source.bounds).mean() - self._positions.max() if self._used else 1
+        self._room = max(self._used + rows * int(max(to_come, 1) + 1), self._room * 3 // 2)
+        for layer, old in enumerate(self._memories):
+            self._memories[layer] = self._model.operations.memory(self._room, self._model.spec.decoder)
+            self._memories[layer][: self._used] = old[: self._used]

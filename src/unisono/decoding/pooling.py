@@ -22,7 +22,7 @@ def force(group: Group, sources: Sequence[Source], texts: Sequence[str]) -> list
     for stop, target in enumerate(targets, 1):
         tokens += len(target) + 1
         if tokens * len(group.allowed) >= _FORCED_CELLS or stop == len(targets):
-            scores += group.score(sources[first:stop], targets[first:stop])
+            scores += group.score([[ids[:reach] for ids in own] for own in sources[first:stop]], targets[first:stop])
             first, tokens = stop, 0
     return scores
 

@@ -26,26 +26,21 @@ class EnsembleProfile(Stored):
     length_penalty: float
     length_slope: float = 0.0
     best_member: str = ""
+    chosen: str = ""  # among the outcomes
     outcomes: dict[str, Outcome] = Field(default_factory=dict)
 
     def weights_for(self, models: Sequence[str]) -> list[float]:
         """Members that tuning left out need not be given."""
         names = [
             next(
-                (
-                    name
-                    for name in self.weights
-                    if PurePath(model).as_posix().endswith(f"/{name}") or model == name
-                ),
+                (name for name in self.weights if PurePath(model).as_posix().endswith(f"/{name}") or model == name),
                 model,
             )
             for model in models
         ]
         needed = {name for name, weight in self.weights.items() if weight}
         if not needed <= set(names) <= self.weights.keys() or len(set(names)) < len(set(models)):
-            raise UnisonoError(
-                f"The profile was tuned for {', '.join(self.weights)}, not for {', '.join(models)}."
-            )
+            raise UnisonoError(f"The profile was tuned for {', '.join(self.weights)}, not for {', '.join(models)}.")
         return [self.weights[name] for name in names]
 
 

@@ -63,9 +63,7 @@ class Search:
     def limits(self, source_lengths: Array, max_positions: int) -> Array:
         """[sentences] the most tokens that each output may have."""
         usual = np.maximum(3 * source_lengths + 10, self.min_length or 0)
-        limits: Array = np.minimum(
-            np.full_like(usual, self.max_length) if self.max_length else usual, max_positions
-        )
+        limits: Array = np.minimum(np.full_like(usual, self.max_length) if self.max_length else usual, max_positions)
         return limits
 
     def alphas(self, texts: Sequence[str]) -> Array:

@@ -25,9 +25,7 @@ class Spelling:
     def __init__(self, group: Group) -> None:
         vocabulary = group.vocabulary
         self.surfaces = {
-            number: vocabulary.surface(piece)
-            for piece, number in vocabulary.numbers.items()
-            if group.allowed[number]
+            number: vocabulary.surface(piece) for piece, number in vocabulary.numbers.items() if group.allowed[number]
         }
         self.surfaces[group.end] = _END
         ordered = sorted((surface, number) for number, surface in self.surfaces.items())
@@ -38,14 +36,9 @@ class Spelling:
 
     def agreeing(self, ahead: bytes) -> Array:
         """The tokens that spell a start of `ahead`, or all of it and more."""
-        bounds = [(ahead[:size], ahead[:size] + b"\0") for size in range(1, len(ahead))] + [
-            (ahead, ahead + _END * 2)
-        ]
+        bounds = [(ahead[:size], ahead[:size] + b"\0") for size in range(1, len(ahead))] + [(ahead, ahead + _END * 2)]
         return np.concatenate(
-            [
-                self._numbers[bisect_left(self._sorted, low) : bisect_left(self._sorted, high)]
-                for low, high in bounds
-            ]
+            [self._numbers[bisect_left(self._sorted, low) : bisect_left(self._sorted, high)] for low, high in bounds]
         )
 
 
@@ -64,9 +57,7 @@ def surface_search(
     sessions = [GroupSession(group, sources) for group, sources in zip(groups, job.sources, strict=True)]
     waiting = (WAIT,) * len(groups)
     # Every text starts with a space, as SentencePiece's do. A group may also begin without writing it.
-    beams = {
-        row: [_Hypothesis(row, b" ", (0,) * len(groups), waiting, 0.0, 0.0)] for row in range(len(job.texts))
-    }
+    beams = {row: [_Hypothesis(row, b" ", (0,) * len(groups), waiting, 0.0, 0.0)] for row in range(len(job.texts))}
     results: list[list[Translation]] = [[] for _ in job.texts]
     steps = 0
     while beams:
@@ -75,9 +66,7 @@ def surface_search(
         for sentence, beam in list(beams.items()):
             for place, group in enumerate(groups):
                 grown = [
-                    new
-                    for old in beam
-                    for new in _extend(old, place, group, spellings[place], values[place], search)
+                    new for old in beam for new in _extend(old, place, group, spellings[place], values[place], search)
                 ]
                 # Hypotheses differ in how far they have come, so they are compared by the mean over their tokens.
                 beam = sorted(grown, key=lambda own: -own.total / max(own.length, 1e-9))[: search.width]
@@ -87,22 +76,17 @@ def surface_search(
                 if ended or steps >= job.limits[sentence]:
                     text = own.text.removesuffix(_END).decode(errors="replace").strip()
                     score = float(own.total / penalty(own.length, job.alphas[sentence]))
-                    results[sentence].append(
-                        Translation(text, score, () if own.text.endswith(_END) else (UNFINISHED,))
-                    )
+                    results[sentence].append(Translation(text, score, () if own.text.endswith(_END) else (UNFINISHED,)))
                 else:
                     beams[sentence].append(own)
             if not beams[sentence] or len(results[sentence]) >= search.width:
                 del beams[sentence]
         alive = [own for beam in beams.values() for own in beam]
         for place, session in enumerate(sessions if alive else ()):
-            session.step(
-                np.array([own.row for own in alive]), np.array([own.tokens[place] for own in alive], np.int32)
-            )
+            session.step(np.array([own.row for own in alive]), np.array([own.tokens[place] for own in alive], np.int32))
         rows = iter(range(len(alive)))
         beams = {
-            sentence: [own._replace(row=next(rows), tokens=waiting) for own in beam]
-            for sentence, beam in beams.items()
+            sentence: [own._replace(row=next(rows), tokens=waiting) for own in beam] for sentence, beam in beams.items()
         }
     return [sorted(found, key=lambda own: (bool(own.flags), -own.score))[: search.nbest] for found in results]
 
@@ -116,18 +100,12 @@ def _extend(
         return [old]
     ahead = old.text[written:]
     options = (
-        spelling.agreeing(ahead)
-        if written
-        else np.union1d(spelling.agreeing(ahead), spelling.agreeing(ahead[1:]))
+        spelling.agreeing(ahead) if written else np.union1d(spelling.agreeing(ahead), spelling.agreeing(ahead[1:]))
     )
     if not old.text[:written].strip() or (old.length < (search.min_length or 0) and not ahead):
         options = options[options != group.end]
     own = values[old.row, options]
-    best = (
-        np.argpartition(-own, search.width)[: search.width]
-        if len(own) > search.width
-        else np.arange(len(own))
-    )
+    best = np.argpartition(-own, search.width)[: search.width] if len(own) > search.width else np.arange(len(own))
     grown = []
     for token, value in zip(options[best].tolist(), own[best].tolist(), strict=True):
         surface = spelling.surfaces[token]

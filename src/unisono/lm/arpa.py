@@ -31,13 +31,9 @@ def write_arpa(model: LanguageModel, path: PathLike | None) -> None:
         for n in range(1, order + 1):
             file.write(f"\n\\{n}-grams:\n")
             nodes = np.flatnonzero(listed == n)
-            rows = zip(
-                nodes.tolist(), log_probabilities[nodes].tolist(), backoffs[nodes].tolist(), strict=True
-            )
+            rows = zip(nodes.tolist(), log_probabilities[nodes].tolist(), backoffs[nodes].tolist(), strict=True)
             for node, log_probability, backoff in rows:
-                file.write(
-                    f"{log_probability:.7g}\t{texts[node]}" + (f"\t{backoff:.7g}\n" if backoff else "\n")
-                )
+                file.write(f"{log_probability:.7g}\t{texts[node]}" + (f"\t{backoff:.7g}\n" if backoff else "\n"))
         file.write("\n\\end\\\n")
 
 
@@ -61,9 +57,7 @@ def read_arpa(path: PathLike, encoding: str = "utf-8") -> LanguageModel:
         line = line.strip(" \t")
         if line == "\\end\\" and declared and +declared == found:
             keys = np.fromiter(nodes, np.int64)
-            tables = Tables(
-                hash_keys(keys), keys, np.array(log_probabilities), np.array(backoffs), max(declared)
-            )
+            tables = Tables(hash_keys(keys), keys, np.array(log_probabilities), np.array(backoffs), max(declared))
             return LanguageModel(dict(vocabulary), tables)
         if line.startswith("\\") and (match := _SECTION.fullmatch(line)):
             n = int(match[1])
@@ -85,6 +79,4 @@ def read_arpa(path: PathLike, encoding: str = "utf-8") -> LanguageModel:
                 ) from None
             add(words, log_probability, backoff)
             found[n] += 1
-    raise UnisonoError(
-        f"{path} is not a whole ARPA file: it lacks \\end\\, or the n-grams that its header counts."
-    )
+    raise UnisonoError(f"{path} is not a whole ARPA file: it lacks \\end\\, or the n-grams that its header counts.")

@@ -49,12 +49,8 @@ def estimate(sentences: Iterable[Sequence[str]], order: int = 4) -> LanguageMode
             counts[START] = 0
         discount = _discounts(counts)[np.minimum(counts, 3)]
         total = np.bincount(level.context, counts, len(lower))
-        backoff = np.where(
-            total > 0, np.bincount(level.context, discount, len(lower)) / np.maximum(total, 1), 1
-        )
-        probability = (counts - discount) / total[level.context] + backoff[level.context] * lower[
-            level.suffix
-        ]
+        backoff = np.where(total > 0, np.bincount(level.context, discount, len(lower)) / np.maximum(total, 1), 1)
+        probability = (counts - discount) / total[level.context] + backoff[level.context] * lower[level.suffix]
         keys.append((level.suffix + lower_start) << 32 | level.first_word)
         log_probabilities.append(np.log10(probability))
         backoffs.append(np.log10(backoff))
@@ -63,9 +59,7 @@ def estimate(sentences: Iterable[Sequence[str]], order: int = 4) -> LanguageMode
     backoffs.append(np.zeros(len(lower)))
     all_keys = np.concatenate(keys)
     values = (np.concatenate(parts, dtype=np.float32) for parts in (log_probabilities, backoffs))
-    return LanguageModel(
-        dict(vocabulary), Tables(hash_keys(all_keys), all_keys, next(values), next(values), order)
-    )
+    return LanguageModel(dict(vocabulary), Tables(hash_keys(all_keys), all_keys, next(values), next(values), order))
 
 
 def _count(symbols: Array, vocabulary_size: int, order: int) -> list[_Level]:
@@ -73,10 +67,7 @@ def _count(symbols: Array, vocabulary_size: int, order: int) -> list[_Level]:
     levels = [_Level(np.arange(vocabulary_size), root, root, np.bincount(symbols, minlength=vocabulary_size))]
     ending_at = symbols.astype(np.int64)  # [positions] the n-gram of the current order that ends there
     for n in range(2, order + 1):
-        ends = (
-            np.flatnonzero((ending_at[1:] != MISSING) & (ending_at[:-1] != MISSING) & (symbols[1:] != START))
-            + 1
-        )
+        ends = np.flatnonzero((ending_at[1:] != MISSING) & (ending_at[:-1] != MISSING) & (symbols[1:] != START)) + 1
         packed = ending_at[ends] << 32 | symbols[ends - n + 1]
         distinct, places, counts = np.unique(packed, return_inverse=True, return_counts=True)
         context = np.empty(len(distinct), np.int64)

@@ -24,9 +24,7 @@ class Tables(NamedTuple):
 
 
 # For compiled code that takes a model and is told not to use it.
-NO_MODEL = Tables(
-    np.zeros(1, np.int32), np.zeros(1, np.int64), np.zeros(1, np.float32), np.zeros(1, np.float32), 1
-)
+NO_MODEL = Tables(np.zeros(1, np.int32), np.zeros(1, np.int64), np.zeros(1, np.float32), np.zeros(1, np.float32), 1)
 
 
 @dataclass(frozen=True)

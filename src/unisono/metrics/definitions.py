@@ -102,9 +102,7 @@ class Ter:
         tokenizer = self.standard.tokenizer
         sentences = [tokenizer(text.rstrip()).split() for text in (*references, *hypotheses)]
         if max(map(len, sentences)) > MAX_TER_WORDS:
-            raise UnisonoError(
-                f"TER takes at most {MAX_TER_WORDS:,} words a segment. Use --metrics bleu,chrf."
-            )
+            raise UnisonoError(f"TER takes at most {MAX_TER_WORDS:,} words a segment. Use --metrics bleu,chrf.")
         symbols, bounds = Vocabulary().encode(sentences)
         encoded = [symbols[bounds[i] : bounds[i + 1]] for i in range(len(sentences))]
         theirs, ours = encoded[: len(references)], encoded[len(references) :]

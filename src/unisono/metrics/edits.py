@@ -15,9 +15,7 @@ _FAR = 1 << 29
 
 
 @kernel
-def align(
-    cost: Array, words: Array, slots: Array, insert: int, delete: Array, band: int
-) -> tuple[int, Array]:
+def align(cost: Array, words: Array, slots: Array, insert: int, delete: Array, band: int) -> tuple[int, Array]:
     """Align `words` to `slots` in order, at most `band` cells from the diagonal.
 
     Pairing costs `cost[slot, word]`, a word alone `insert`, a slot alone `delete[slot]`. Returns the least

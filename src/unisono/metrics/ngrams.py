@@ -161,9 +161,7 @@ def sum_hits(hits: Array, bounds: Array, values: Array) -> Array:
 def count_matches(references: Sequences, hypotheses: Sequences, max_order: int) -> Array:
     """[hypotheses, orders] n-gram matches, each clipped at its highest count in any reference."""
     index, _ = build_index(references, max_order)
-    return sum_hits(
-        find(index, hypotheses, max_order), hypotheses.bounds, np.ones(len(index.keys), np.float32)
-    )
+    return sum_hits(find(index, hypotheses, max_order), hypotheses.bounds, np.ones(len(index.keys), np.float32))
 
 
 def count_ngrams(sequences: Sequences, max_order: int) -> Array:

@@ -30,8 +30,7 @@ class Scores:
             name: {
                 **{key: result.value for key, result in estimates.items()},
                 "details": {
-                    key: asdict(result) | {"signature": self.signatures[key]}
-                    for key, result in estimates.items()
+                    key: asdict(result) | {"signature": self.signatures[key]} for key, result in estimates.items()
                 },
             }
             for name, estimates in self.systems.items()
@@ -55,25 +54,19 @@ def score(
         if key not in METRICS:
             raise UnisonoError(f"Unknown metric {key!r}. Choose from {', '.join(METRICS)}.")
         metric = METRICS[key](to)
-        for name, result in zip(
-            systems, estimate(metric.score, tabulate(metric, hypotheses, by_segment)), strict=True
-        ):
+        for name, result in zip(systems, estimate(metric.score, tabulate(metric, hypotheses, by_segment)), strict=True):
             scores[name][key] = result
         metric.standard.num_refs = len(by_segment[0])
         scores.signatures[key] = str(metric.standard.get_signature())
     return scores
 
 
-def tabulate(
-    metric: Metric, hypotheses: Sequence[Sequence[str]], references: Sequence[Sequence[str]]
-) -> Array:
+def tabulate(metric: Metric, hypotheses: Sequence[Sequence[str]], references: Sequence[Sequence[str]]) -> Array:
     """[segments, systems, statistics] from each segment's hypotheses and references."""
     return np.stack([metric.statistics(*segment) for segment in zip(hypotheses, references, strict=True)])
 
 
-def references_by_segment(
-    references: References, systems: Mapping[str, Sequence[object]]
-) -> list[tuple[str, ...]]:
+def references_by_segment(references: References, systems: Mapping[str, Sequence[object]]) -> list[tuple[str, ...]]:
     """Each segment's references, once it is sure that they line up with every system."""
     if any(isinstance(lines, str) for lines in (references, *systems.values())):
         raise UnisonoError("Give systems and references as lists of lines, not as single strings.")

@@ -40,9 +40,7 @@ def estimate(scorer: Scorer, statistics: Array) -> list[Estimate]:
         gain, gains = value - values[0], scores - draws[0]
         as_extreme = np.count_nonzero(np.abs(gains - gains.mean()) >= abs(gain) - 1e-9)
         p_value = (1 + as_extreme) / (1 + RESAMPLES)
-        estimates.append(
-            Estimate(float(value), _interval(scores), float(gain), _interval(gains), float(p_value))
-        )
+        estimates.append(Estimate(float(value), _interval(scores), float(gain), _interval(gains), float(p_value)))
     return estimates
 
 

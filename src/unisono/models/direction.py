@@ -46,7 +46,5 @@ def pick_code(tag: str, codes: Iterable[str]) -> str:
     if not match and tag.isalpha():  # with no script asked for, any will do: NLLB has kor_Hang for ko
         match = next((own for own in valid if language_code(own) == language_code(tag)), None)
     if not match:
-        raise UnisonoError(
-            f"it has no language {tag}, only {', '.join(list(by_tag)[:8])}{', …' * (len(by_tag) > 8)}"
-        )
+        raise UnisonoError(f"it has no language {tag}, only {', '.join(list(by_tag)[:8])}{', …' * (len(by_tag) > 8)}")
     return by_tag[match]

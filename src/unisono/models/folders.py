@@ -28,24 +28,19 @@ def find_folder(model: PathLike) -> Path:
         if isinstance(cached, str) and _is_whole(Path(cached).parent):
             return Path(cached).parent
         for pattern in _WEIGHTS:
-            folder = Path(
-                snapshot_download(str(model), allow_patterns=[*_SETTINGS, pattern], ignore_patterns="*/*")
-            )
+            folder = Path(snapshot_download(str(model), allow_patterns=[*_SETTINGS, pattern], ignore_patterns="*/*"))
             if _weight_files(folder):
                 break
     except (OSError, ValueError) as error:
         reason = str(error).strip().partition("\n")[0]
-        raise UnisonoError(
-            f"{model} is not a folder, and the Hugging Face hub did not supply it: {reason}"
-        ) from None
+        raise UnisonoError(f"{model} is not a folder, and the Hugging Face hub did not supply it: {reason}") from None
     return folder
 
 
 def _is_whole(folder: Path) -> bool:
     files = _weight_files(folder)
     vocabulary = any(
-        (folder / name).exists()
-        for name in ("tokenizer.json", "vocab.json", "sentencepiece.bpe.model", "spiece.model")
+        (folder / name).exists() for name in ("tokenizer.json", "vocab.json", "sentencepiece.bpe.model", "spiece.model")
     )
     return vocabulary and bool(files) and all(file.exists() for file in files)
 
@@ -69,18 +64,19 @@ def _weight_files(folder: Path) -> list[Path]:
     return []
 
 
+def weights_stamp(folder: Path) -> list[tuple[int, int]]:
+    """Changes when the weights do."""
+    return [(file.stat().st_size, file.stat().st_mtime_ns) for file in _weight_files(folder)]
+
+
 def read_weights(folder: Path) -> dict[str, Tensor]:
     """Tensors mapped from disk. Older `.bin` files are read as data only, so they cannot run code."""
     weights: dict[str, Tensor] = {}
     for file in _weight_files(folder):
         try:
-            weights |= (
-                load_file(file) if file.suffix != ".bin" else torch.load(file, "cpu", weights_only=True)
-            )
+            weights |= load_file(file) if file.suffix != ".bin" else torch.load(file, "cpu", weights_only=True)
         except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError, OSError):
-            raise UnisonoError(
-                f"{file} is damaged, cut short, or holds more than weights. Fetch it again."
-            ) from None
+            raise UnisonoError(f"{file} is damaged, cut short, or holds more than weights. Fetch it again.") from None
     if not weights:
         raise UnisonoError(f"{folder} has no model.safetensors or pytorch_model.bin.")
     return {name: tensor.float() for name, tensor in weights.items()}

@@ -31,9 +31,7 @@ class Operations(Protocol):
     def embed(self, words: Any, tokens: Array, scale: float, places: Any | None, positions: Array) -> Any:
         """States: each token's scaled row of the table `words`, plus its position's row of `places`."""
 
-    def add_norm(
-        self, states: Any, update: Any | None, norm: Any | None, replace: bool, spec: Spec
-    ) -> tuple[Any, Any]:
+    def add_norm(self, states: Any, update: Any | None, norm: Any | None, replace: bool, spec: Spec) -> tuple[Any, Any]:
         """Add a product to the states and normalise them. Returns the states, normalised too if `replace`, and
         an operand. The states may be changed in place."""
 
@@ -42,17 +40,15 @@ class Operations(Protocol):
     def activate(self, product: Any, spec: Spec) -> Any:
         """An operand."""
 
-    def memory(self, rows: int, stack: Stack, old: Any | None = None) -> Any:
-        """Room for the keys and values of `rows` tokens, beginning with those of `old`."""
+    def memory(self, rows: int, stack: Stack) -> Any:
+        """An array [rows, keys and values]."""
 
     def remember(self, product: Any, memory: Any, first_row: int) -> None:
         """Store the keys and values, which are a product's last columns."""
 
     def prepare_view(self, view: View) -> Any: ...
 
-    def attend(
-        self, product: Any, memory: Any, view: Any, stack: Stack, scale: float, bias: Any | None
-    ) -> Any:
+    def attend(self, product: Any, memory: Any, view: Any, stack: Stack, scale: float, bias: Any | None) -> Any:
         """An operand. The queries are the product's first columns. `bias` is by head and clipped distance."""
 
     def logits(self, product: Any) -> Tensor:

@@ -22,14 +22,10 @@ def parse_devices(names: str) -> list[torch.device]:
     try:
         devices = [torch.device(name.strip().lower()) for name in names.split(",")]
     except RuntimeError:
-        raise UnisonoError(
-            f"Unknown device {names!r}. Try cpu, cuda, or a list such as cuda:0,cuda:1."
-        ) from None
+        raise UnisonoError(f"Unknown device {names!r}. Try cpu, cuda, or a list such as cuda:0,cuda:1.") from None
     for device in devices:
         if device.type != "cpu" and not (device.type == "cuda" and (device.index or 0) < gpus):
-            raise UnisonoError(
-                f"There is no device {device} here: PyTorch sees {gpus} GPUs. Try --device cpu."
-            )
+            raise UnisonoError(f"There is no device {device} here: PyTorch sees {gpus} GPUs. Try --device cpu.")
     if len({device.type for device in devices}) > 1:
         raise UnisonoError("Give either the CPU or GPUs as devices, not both.")
     return devices
@@ -56,7 +52,5 @@ def operations_for(spec: Spec, device: torch.device, precision: str) -> Operatio
     if device.type == "cpu" and products.available() and (precision != "bfloat16" or products.has_bfloat16()):
         if supports(spec):
             return CpuOperations(precision)
-        logging.getLogger("unisono").info(
-            "A model's sizes are not multiples of 16, so it runs in plain PyTorch."
-        )
+        logging.getLogger("unisono").info("A model's sizes are not multiples of 16, so it runs in plain PyTorch.")
     return TorchOperations(device, float_type(precision))

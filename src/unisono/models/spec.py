@@ -49,18 +49,17 @@ def check_shapes(spec: Spec, weights: Mapping[str, Tensor]) -> None:
         stack, width = spec.encoder if name.startswith("encoder") else spec.decoder, spec.width
         inner, hidden = stack.heads * stack.head_size, stack.feed_forward
         shapes = {
-            **{
-                "q": (inner, width),
-                "kv": (2 * inner, width),
-                "qkv": (3 * inner, width),
-                "out": (width, inner),
-            },
-            **{"up": (hidden << spec.gated, width), "down": (width, hidden)},
-            **{"embedding": (len(tensor), width), "output": (len(weights["decoder.embedding"]), width)},
-            **{"positions": (spec.max_positions, width), "distance_bias": (len(tensor), stack.heads)},
+            "q": (inner, width),
+            "kv": (2 * inner, width),
+            "qkv": (3 * inner, width),
+            "out": (width, inner),
+            "up": (hidden << spec.gated, width),
+            "down": (width, hidden),
+            "embedding": (len(tensor), width),
+            "output": (len(weights["decoder.embedding"]), width),
+            "positions": (spec.max_positions, width),
+            "distance_bias": (len(tensor), stack.heads),
         }
         expected = shapes.get(name.removesuffix(".weight").removesuffix(".bias").split(".")[-1], (width,))
         if tensor.shape != (expected[:1] if name.endswith(".bias") else expected):
-            raise UnisonoError(
-                f"its config.json does not fit its weights: {name} has shape {list(tensor.shape)}"
-            )
+            raise UnisonoError(f"its config.json does not fit its weights: {name} has shape {list(tensor.shape)}")

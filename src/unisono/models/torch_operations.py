@@ -49,9 +49,7 @@ class TorchOperations:
     def norm(self, gain: Tensor, bias: Tensor | None) -> Affine:
         return gain.to(self.device, copy=True), None if bias is None else bias.to(self.device, copy=True)
 
-    def embed(
-        self, words: Tensor, tokens: Array, scale: float, places: Tensor | None, positions: Array
-    ) -> Tensor:
+    def embed(self, words: Tensor, tokens: Array, scale: float, places: Tensor | None, positions: Array) -> Tensor:
         states = words[self._send(tokens)].float() * scale
         return states if places is None else states + places[self._send(positions)]
 
@@ -73,11 +71,8 @@ class TorchOperations:
         activated: Tensor = _ACTIVATIONS[spec.activation](parts[0])  # type: ignore[operator]
         return activated * parts[1] if spec.gated else activated
 
-    def memory(self, rows: int, stack: Stack, old: Tensor | None = None) -> Tensor:
-        memory = torch.empty(rows, 2 * stack.heads * stack.head_size, dtype=self._dtype, device=self.device)
-        if old is not None:
-            memory[: len(old)] = old
-        return memory
+    def memory(self, rows: int, stack: Stack) -> Tensor:
+        return torch.empty(rows, 2 * stack.heads * stack.head_size, dtype=self._dtype, device=self.device)
 
     def remember(self, product: Tensor, memory: Tensor, first_row: int) -> None:
         memory[first_row : first_row + len(product)] = product[:, -memory.shape[1] :]
@@ -85,9 +80,7 @@ class TorchOperations:
     def prepare_view(self, view: View) -> _PaddedView:
         sizes = np.diff(view.bounds)[:, None]
         steps = np.arange(sizes.max())
-        query_rows = self._send(
-            view.bounds[:-1, None] + np.minimum(steps, sizes - 1)
-        )  # padding repeats the last
+        query_rows = self._send(view.bounds[:-1, None] + np.minimum(steps, sizes - 1))  # padding repeats the last
         keys = torch.arange(view.key_rows.shape[1], device=self.device)
         visible = keys < self._send(view.key_counts)[query_rows, None]
         distances = keys - self._send(view.positions)[query_rows, None]
@@ -109,11 +102,7 @@ class TorchOperations:
         mask = view.visible
         if bias is not None:
             reach = len(bias) // 2
-            mask = (
-                bias[view.distances.clamp(-reach, reach) + reach]
-                .permute(0, 3, 1, 2)
-                .masked_fill(~mask, -torch.inf)
-            )
+            mask = bias[view.distances.clamp(-reach, reach) + reach].permute(0, 3, 1, 2).masked_fill(~mask, -torch.inf)
         mixed = functional.scaled_dot_product_attention(queries, keys, values, mask.contiguous(), scale=scale)
         return mixed.transpose(1, 2).flatten(2).flatten(0, 1)[view.unpadded]
 

@@ -29,9 +29,7 @@ class Tokens(NamedTuple):
         """These tokens as keys. The queries from `bounds[g]` up to `bounds[g + 1]` see all of `sentences[g]`."""
         lengths = np.diff(self.bounds)[sentences]
         key_rows = self.bounds[sentences, None] + np.minimum(np.arange(lengths.max()), lengths[:, None] - 1)
-        return View(
-            key_rows.astype(np.int32), bounds, np.repeat(lengths, np.diff(bounds)).astype(np.int32), positions
-        )
+        return View(key_rows.astype(np.int32), bounds, np.repeat(lengths, np.diff(bounds)).astype(np.int32), positions)
 
     def own_view(self, causal: bool) -> View:
         view = self.view(np.arange(len(self.bounds) - 1), self.bounds, self.positions)
@@ -66,9 +64,7 @@ class _Side:
             return prepare(weights[f"{side}.{name}"]) if f"{side}.{name}" in weights else None
 
         def norm(name: str) -> Any:
-            return optional(
-                lambda gain: operations.norm(gain, weights.get(f"{side}.{name}.bias")), f"{name}.weight"
-            )
+            return optional(lambda gain: operations.norm(gain, weights.get(f"{side}.{name}.bias")), f"{name}.weight")
 
         def linear(name: str) -> Any:
             return operations.linear(weights[f"{side}.{name}.weight"], weights.get(f"{side}.{name}.bias"))
@@ -77,9 +73,7 @@ class _Side:
         self._distance_bias = optional(operations.distance_bias, "distance_bias")
         self._embedding_norm = norm("embedding_norm")
         maps = {"self": ("qkv", "out"), "cross": ("q", "out"), "ffn": ("up", "down")}
-        blocks = [
-            (kind, n) for n in range(stack.layers) for kind in maps if kind != "cross" or side == "decoder"
-        ]
+        blocks = [(kind, n) for n in range(stack.layers) for kind in maps if kind != "cross" or side == "decoder"]
         norms = [norm(f"{n}.{kind}.norm") for kind, n in blocks]
         self._first_norm, *later = [*norms, norm("final_norm")] if spec.pre_norm else [None, *norms]
         self._blocks = [
@@ -110,9 +104,7 @@ class _Side:
             product = operations.multiply(operand, inward)
             if kind == "self":
                 operations.remember(product, own.memories[layer], own.first_row)
-                operand = operations.attend(
-                    product, own.memories[layer], own_view, stack, scale, self._distance_bias
-                )
+                operand = operations.attend(product, own.memories[layer], own_view, stack, scale, self._distance_bias)
             elif kind == "cross" and source:
                 operand = operations.attend(product, source.memories[layer], source_view, stack, scale, None)
             else:
@@ -148,9 +140,7 @@ class Transformer:
 
     def decode(self, tokens: Array, own: Context, source: Context) -> Any:
         """The logits of what follows each of `tokens`, as a product."""
-        return self.output_operations.multiply(
-            self._decoder.run(self._target_words, tokens, own, source), self._output
-        )
+        return self.output_operations.multiply(self._decoder.run(self._target_words, tokens, own, source), self._output)
 
     def force(self, source: Tokens, target: Tokens, source_of: Array) -> Tensor:
         """[target tokens, vocabulary] logits for whole targets at once. Target i translates `source_of[i]`."""

@@ -25,11 +25,7 @@ class Vocabulary(Protocol):
 
 
 def _piece_surface(piece: str) -> bytes:
-    return (
-        bytes.fromhex(piece[3:5])
-        if re.fullmatch(r"<0x[0-9A-F]{2}>", piece)
-        else piece.replace("▁", " ").encode()
-    )
+    return bytes.fromhex(piece[3:5]) if re.fullmatch(r"<0x[0-9A-F]{2}>", piece) else piece.replace("▁", " ").encode()
 
 
 class PieceVocabulary:
@@ -68,16 +64,12 @@ class HubVocabulary:
         tokenizer.no_padding()
         tokenizer.encode_special_tokens = True  # a literal </s> in a user's line is text
         self.numbers = tokenizer.get_vocab()
-        self.special = {
-            number for number, token in tokenizer.get_added_tokens_decoder().items() if token.special
-        }
+        self.special = {number for number, token in tokenizer.get_added_tokens_decoder().items() if token.special}
         # GPT-2's pieces spell bytes: printable ones as themselves, the others as U+0100 onwards.
         plain = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
         others = [byte for byte in range(256) if byte not in plain]
         self._bytes = (
-            dict(enumerate(others, 0x100))
-            if isinstance(tokenizer.decoder, tokenizers.decoders.ByteLevel)
-            else None
+            dict(enumerate(others, 0x100)) if isinstance(tokenizer.decoder, tokenizers.decoders.ByteLevel) else None
         )
 
     @classmethod
@@ -98,6 +90,4 @@ class HubVocabulary:
         return str(self._tokenizer.decode(list(ids))).strip()
 
     def surface(self, piece: str) -> bytes:
-        return (
-            piece.translate(self._bytes).encode("latin1", "replace") if self._bytes else _piece_surface(piece)
-        )
+        return piece.translate(self._bytes).encode("latin1", "replace") if self._bytes else _piece_surface(piece)

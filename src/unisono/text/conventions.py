@@ -98,9 +98,7 @@ def usual_styles(texts: Iterable[str], language: str) -> dict[str, str]:
     return usual
 
 
-def harmonize(
-    texts: Sequence[str], votes: Sequence[float], language: str, preferred: Mapping[str, str]
-) -> list[str]:
+def harmonize(texts: Sequence[str], votes: Sequence[float], language: str, preferred: Mapping[str, str]) -> list[str]:
     """Rewrite translations of one segment in one style, where their styles differ.
 
     That is the `preferred` style if any of them uses it, else the one with the most `votes`.
@@ -113,9 +111,7 @@ def harmonize(
             if style:
                 support[style] = support.get(style, 0) + vote
         if len(support) > 1:
-            chosen = (
-                preferred[name] if preferred.get(name) in support else max(support, key=support.__getitem__)
-            )
+            chosen = preferred[name] if preferred.get(name) in support else max(support, key=support.__getitem__)
             result = [
                 text if style in (None, chosen) else restyle(text, chosen)
                 for text, style in zip(result, styles, strict=True)

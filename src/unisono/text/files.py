@@ -57,13 +57,9 @@ def _read_bytes(path: PathLike) -> Iterator[bytes]:
 
 def _checked(line: str, path: PathLike, number: int) -> str:
     if len(line) > MAX_LINE_LENGTH:
-        raise UnisonoError(
-            f"{path}, line {number}: over {MAX_LINE_LENGTH:,} characters. Put one segment on each line."
-        )
+        raise UnisonoError(f"{path}, line {number}: over {MAX_LINE_LENGTH:,} characters. Put one segment on each line.")
     if number == 1 and "\0" in line:
-        raise UnisonoError(
-            f"{path}, line 1: holds NUL characters. If it is UTF-16 text, pass --encoding utf-16le."
-        )
+        raise UnisonoError(f"{path}, line 1: holds NUL characters. If it is UTF-16 text, pass --encoding utf-16le.")
     return line.rstrip("\r")
 
 

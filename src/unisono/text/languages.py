@@ -1,6 +1,9 @@
 """Language codes, however they are spelled."""
 
+from collections.abc import Iterable
+
 import langcodes
+import regex
 
 from unisono.errors import UnisonoError
 
@@ -17,3 +20,14 @@ def language_code(tag: str) -> str:
     if code is None or len(code) > 3:
         raise UnisonoError(f"{tag!r} is not a language code. Use one such as de, zh-CN or zho_Hans.")
     return code
+
+
+def scoring_language(lines: Iterable[str]) -> str:
+    """A language whose tokeniser suits `lines`, for when none was named. All spaced scripts share one."""
+    text = "".join(lines)
+    scripts = {
+        "ja": r"\p{Hiragana}",
+        "zh": r"\p{Han}",
+        "th": r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]",
+    }
+    return next((code for code, script in scripts.items() if len(regex.findall(script, text)) > len(text) / 10), "en")

@@ -27,9 +27,7 @@ def _halve(text: str, fits: Callable[[str], bool]) -> list[str]:
         tokens = list(text)
     middle = len(tokens) // 2
     commas = [
-        cut
-        for cut in range(middle // 2 + 1, len(tokens) - middle // 2)
-        if _CLAUSE_END.fullmatch(tokens[cut - 1])
+        cut for cut in range(middle // 2 + 1, len(tokens) - middle // 2) if _CLAUSE_END.fullmatch(tokens[cut - 1])
     ]
     cut = min(commas, key=lambda cut: abs(cut - middle), default=middle)
     return _halve("".join(tokens[:cut]), fits) + _halve("".join(tokens[cut:]), fits)

@@ -10,9 +10,7 @@ _URL_CHAR = r"[A-Za-z0-9\-._~:/?#@!$&*+,;=%]"
 _URL = rf"(?:https?://|ftp://|www\.){_URL_CHAR}*[A-Za-z0-9/=#_]"
 _EMAIL = r"(?<![A-Za-z0-9._+\-])[A-Za-z0-9._+\-]{1,64}+@[A-Za-z0-9\-]++(?:\.[A-Za-z0-9\-]++)+"
 _TAG = r"""</?(?:[A-Za-z][\w:.\-]*+|\d++)(?:\s++[\w:\-]++=(?:"[^"<>]*+"|'[^'<>]*+'|[^\s<>]++))*+\s*+/?>"""
-_BRACES = (
-    r"\{\{\s*+[\w.]++\s*+\}\}|[$%]?\{\s?\$?[A-Za-z0-9_.]*+(?:[:!][^{}\s]{1,20})?\s?\}|\$\([A-Za-z]\w*+\)"
-)
+_BRACES = r"\{\{\s*+[\w.]++\s*+\}\}|[$%]?\{\s?\$?[A-Za-z0-9_.]*+(?:[:!][^{}\s]{1,20})?\s?\}|\$\([A-Za-z]\w*+\)"
 _NAMED = r"%[A-Z][A-Z0-9_]++%?|#[A-Z][A-Z_]++#"
 # Not after a digit, where % is a percent sign: German writes "100%ig".
 _PRINTF = r"(?<!\d)%(?:\d++\$|\(\w++\))?[\-+0#]?\d*+(?:\.\d++)?(?:ll?|z)?[sdifuxXcg@]|%[1-9](?!\d)"
@@ -31,9 +29,7 @@ def placeholders(text: str) -> tuple[str, ...]:
     """The placeholders, tags and addresses of `text`, sorted, since a translation may reorder them."""
     if not _may_hold_placeholder(text):
         return ()
-    return tuple(
-        sorted(_translatable_attribute.sub(r"\1", span) for span in placeholder_pattern.findall(text))
-    )
+    return tuple(sorted(_translatable_attribute.sub(r"\1", span) for span in placeholder_pattern.findall(text)))
 
 
 def without_placeholders(text: str) -> str:

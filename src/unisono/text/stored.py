@@ -31,9 +31,7 @@ class Stored(Record):
                 f"{path} is not a profile for this command ({detail}). Mend it, or tune again."
             ) from None
         if stored.format != FORMAT:
-            raise UnisonoError(
-                f"{path} has format {stored.format}, and this Unisono reads {FORMAT}. Upgrade Unisono."
-            )
+            raise UnisonoError(f"{path} has format {stored.format}, and this Unisono reads {FORMAT}. Upgrade Unisono.")
         return stored
 
     def save(self, path: PathLike | None) -> None:

@@ -15,12 +15,8 @@ MAX_MISSING_SEGMENTS = 10_000
 
 # The text is greedy, so that it may hold the separator itself. Word alignments may follow or precede scores.
 _ALIGNMENT = r"(?:\|\|\|(?: \d+-\d+)+ ?)?"
-_MOSES = re.compile(
-    rf"(\d{{1,12}}) \|\|\| ?(.*?) ?{_ALIGNMENT}\|\|\|[^|]*\|\|\| *[-+]?(?:\d\S*|inf) *{_ALIGNMENT}"
-)
-_FAIRSEQ_START = re.compile(
-    r"[SHD]-\d+\t|\d{4}-\d\d-\d\d [\d:]+ \| INFO \| fairseq|Namespace\(|\| \[\w+\] dictionary"
-)
+_MOSES = re.compile(rf"(\d{{1,12}}) \|\|\| ?(.*?) ?{_ALIGNMENT}\|\|\|[^|]*\|\|\| *[-+]?(?:\d\S*|inf) *{_ALIGNMENT}")
+_FAIRSEQ_START = re.compile(r"[SHD]-\d+\t|\d{4}-\d\d-\d\d [\d:]+ \| INFO \| fairseq|Namespace\(|\| \[\w+\] dictionary")
 _FAIRSEQ = re.compile(r"([HD])-(\d{1,12})\t(-?(?:\d+(?:\.\d*)?(?:e[-+]?\d+)?|inf))(?:\t(.*))?", re.DOTALL)
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 
@@ -113,9 +109,7 @@ def _read_fairseq(path: PathLike, lines: Iterable[str]) -> Iterator[Candidates]:
             found[match[1]][int(match[2])].append((float(match[3]), match[4] or ""))
     segments = found["D"] or found["H"]
     if not segments or max(segments) > len(segments) + MAX_MISSING_SEGMENTS:
-        raise UnisonoError(
-            f"{path}: looks like fairseq's output, but most of its H- and D- lines are missing."
-        )
+        raise UnisonoError(f"{path}: looks like fairseq's output, but most of its H- and D- lines are missing.")
     for segment in range(max(segments) + 1):
         scored = sorted(segments.get(segment, [(0.0, "")]), key=lambda entry: -entry[0])
         yield [text for _, text in scored]

@@ -7,9 +7,7 @@ import regex
 from unisono.text.protected import NUMBER, PLACEHOLDER
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_RUN = (
-    rf"(?:{NUMBER}|[[\p{{L}}\p{{N}}_]--[{_UNSPACED}]])[[\p{{L}}\p{{M}}_\u200c\u200d\u00ad]--[{_UNSPACED}]]*+"
-)
+_RUN = rf"(?:{NUMBER}|[[\p{{L}}\p{{N}}_]--[{_UNSPACED}]])[[\p{{L}}\p{{M}}_\u200c\u200d\u00ad]--[{_UNSPACED}]]*+"
 _WORD = rf"(?:{_RUN})++(?:[\-'’.](?:{_RUN})++)*+[\p{{M}}\u200d]*+"
 _COMMON = r"[A-Za-z]++(?= )|[\u4e00-\u9fa5](?![\p{M}\u200c\u200d])"  # tried first, for speed alone
 _ENTITY = r"&#?\w{1,8};"

@@ -14,16 +14,19 @@ from numba.extending import register_jitable
 from unisono.models.cpu.simd import (
     LANES,
     absolute,
+    aligned,
     exp,
     fma,
     largest,
     load,
     maximum,
     minimum,
+    prefetch,
     smallest,
     splat,
     store,
     total,
+    totals,
 )
 from unisono.native import inlined, kernel
 
@@ -87,7 +90,7 @@ def look_up(table, rows, scale, states):
 def add_norm(states, raw, ranges, columns, norm, centred, epsilon, replace, values, new_ranges):
     """`norm` [2, width] holds gains and biases. An empty product or norm is skipped."""
     width = states.shape[1]
-    buffer = np.empty(width, np.float32)
+    buffer = aligned(width, np.float32)
     for row in range(len(states)):
         sums, start = splat(0), row * width
         for column in range(0, width, LANES):
@@ -104,9 +107,7 @@ def add_norm(states, raw, ranges, columns, norm, centred, epsilon, replace, valu
                 squares = fma(x, x, squares)
             inverse = np.float32(1 / math.sqrt(total(squares) / width + epsilon))
             for column in range(0, width, LANES):
-                x = fma(
-                    (load(buffer, column) - mean) * inverse, load(norm, column), load(norm, width + column)
-                )
+                x = fma((load(buffer, column) - mean) * inverse, load(norm, column), load(norm, width + column))
                 store(buffer, column, x)
                 if replace:
                     store(states, start + column, x)
@@ -119,9 +120,7 @@ def _activation(x, kind):
         return maximum(x, 0)
     if kind == 1:  # x times the normal distribution's integral, by Abramowitz and Stegun 7.1.26
         t = splat(1) / fma(absolute(x), 0.2316419, 1)
-        series = fma(
-            fma(fma(fma(t, 0.5307027145, -0.7265760135), t, 0.7107068705), t, -0.142248368), t, 0.127414796
-        )
+        series = fma(fma(fma(fma(t, 0.5307027145, -0.7265760135), t, 0.7107068705), t, -0.142248368), t, 0.127414796)
         return maximum(x, 0) - absolute(x) * series * t * exp(x * x * -0.5)
     gate = x * fma(x * x, 0.0713548163, 1.5957691216) if kind == 2 else x  # tanh, written as a sigmoid
     return x / (exp(gate * -1) + 1)
@@ -131,7 +130,7 @@ def _activation(x, kind):
 def activate(raw, ranges, columns, kind, values, new_ranges):
     """`kind` is a place in ACTIVATIONS. A product twice as wide as the result is gated."""
     width = values.shape[1]
-    buffer = np.empty(width, np.float32)
+    buffer = aligned(width, np.float32)
     for row in range(len(ranges)):
         step, low = ranges[row, 0], ranges[row, 1]
         for column in range(0, width, LANES):
@@ -143,44 +142,63 @@ def activate(raw, ranges, columns, kind, values, new_ranges):
 
 
 @inlined
-def _attend_row(queries, memory, key_rows, group, count, heads, size, position, bias, weights, mixed):
-    """Mix the values that one row sees into `mixed`. `weights` [heads, keys rounded up] is scratch."""
-    inner, room, reach = heads * size, weights.shape[1], len(bias) // 2
-    for head in range(heads):
-        store(weights, head * room + (count - 1) // LANES * LANES, splat(-np.inf))
-    for key in range(count):
-        start = key_rows[group, key] * 2 * inner
-        for head in range(heads):
-            products = load(queries, head * size) * load(memory, start + head * size)
-            for lane in range(LANES, size, LANES):
-                products = fma(
-                    load(queries, head * size + lane), load(memory, start + head * size + lane), products
-                )
-            weights[head, key] = total(products)
-        if reach:
-            distance = min(max(key - position, -reach), reach) + reach
-            for head in range(heads):
-                weights[head, key] += bias[distance, head]
-    for head in range(heads):
+def _dot(queries, memory, start, first, size):
+    """The lanes of one head's dot product, not yet added up."""
+    products = load(queries, first) * load(memory, start + first)
+    for lane in range(first + LANES, first + size, LANES):
+        products = fma(load(queries, lane), load(memory, start + lane), products)
+    return products
+
+
+@inlined
+def _match(queries, memory, start, heads, size, weights, offset):
+    """Write each head's query times one key to `weights`. Spare lanes spill into the next key's place."""
+    last = (heads - 1) * size
+    for head in range(0, heads, 4):
+        first = head * size
+        a, b = (
+            _dot(queries, memory, start, first, size),
+            _dot(queries, memory, start, min(first + size, last), size),
+        )
+        c = _dot(queries, memory, start, min(first + 2 * size, last), size)
+        d = _dot(queries, memory, start, min(first + 3 * size, last), size)
+        store(weights, offset + head, totals(a, b, c, d))
+
+
+@inlined
+def _softmax(weights, room, count, position, bias):
+    """Over the keys of `weights` [keys, room], with a head in each lane. `bias` is [distances, room], or empty."""
+    reach = len(bias) // 2
+    for head in range(0, room, LANES):
         highs, sums = splat(-np.inf), splat(0)
-        for key in range(0, count, LANES):
-            highs = maximum(highs, load(weights, head * room + key))
-        high = largest(highs)
-        for key in range(0, count, LANES):
-            powers = exp(maximum(load(weights, head * room + key) - high, -60))  # never a slow subnormal
-            store(weights, head * room + key, powers)
-            sums = sums + powers
-        inverse = np.float32(1) / total(sums)
+        for key in range(count):
+            x = load(weights, key * room + head)
+            if reach:
+                x = x + load(bias, (min(max(key - position, -reach), reach) + reach) * room + head)
+                store(weights, key * room + head, x)
+            highs = maximum(highs, x)
+        for key in range(count):
+            x = exp(maximum(load(weights, key * room + head) - highs, -60))  # never a slow subnormal
+            store(weights, key * room + head, x)
+            sums = sums + x
+        store(weights, count * room + head, splat(1) / sums)
+
+
+@inlined
+def _mix(weights, room, count, memory, starts, heads, size, mixed):
+    """Each head's weighted sum of values. Four sums at a time hide each one's latency."""
+    for head in range(heads):
         for first in range(head * size, (head + 1) * size, 4 * LANES):
-            left = (head + 1) * size - first  # four sums at a time hide each one's latency
+            left = (head + 1) * size - first
             a = b = c = d = splat(0)
             for key in range(count):
-                start, weight = (2 * key_rows[group, key] + 1) * inner + first, weights[head, key]
+                start, weight = starts[key] + heads * size + first, weights[np.uint64(key * room + head)]
                 a = fma(load(memory, start), weight, a)
                 b = fma(load(memory, start + LANES), weight, b) if left > LANES else b
                 c = fma(load(memory, start + 2 * LANES), weight, c) if left > 2 * LANES else c
                 d = fma(load(memory, start + 3 * LANES), weight, d) if left > 3 * LANES else d
             # Spare sums spill into the next head's place, which is written later, or into spare room.
+            inverse = weights[count * room + head]
             store(mixed, first, a * inverse)
             store(mixed, first + LANES, b * inverse)
             store(mixed, first + 2 * LANES, c * inverse)
@@ -188,38 +206,34 @@ def _attend_row(queries, memory, key_rows, group, count, heads, size, position, 
 
 
 @kernel
-def attend(
-    raw, ranges, columns, memory, key_rows, bounds, counts, positions, heads, scale, bias, values, new_ranges
-):
+def attend(raw, ranges, columns, memory, key_rows, bounds, counts, positions, heads, scale, bias, values, new_ranges):
     """Attention through a `View`. A memory row holds a token's keys, then its values."""
-    inner = values.shape[1]
-    queries, mixed = np.empty(inner, np.float32), np.empty(inner + 3 * LANES, np.float32)
-    weights = np.empty((heads, key_rows.shape[1] + LANES), np.float32)
+    inner, room, line = values.shape[1], -(-heads // LANES) * LANES, 64 // memory.itemsize
+    size, starts = inner // heads, np.empty(key_rows.shape[1], np.int64)
+    queries, mixed = aligned(inner, np.float32), aligned(inner + 3 * LANES, np.float32)
+    weights = aligned((len(starts) + 1) * room, np.float32)
     for group in range(len(key_rows)):
+        following = min(group + 1, len(key_rows) - 1)
+        share = -(-2 * inner // line // max(1, bounds[group + 1] - bounds[group])) * line
         for row in range(bounds[group], bounds[group + 1]):
             for column in range(0, inner, LANES):
-                store(
-                    queries, column, read(raw, columns, row, column, ranges[row, 0], ranges[row, 1]) * scale
-                )
-            count, position = counts[row], positions[row]
-            if inner == 64 * heads:  # nearly every model: as a constant, the size unrolls the inner loops
-                _attend_row(
-                    queries, memory, key_rows, group, count, heads, 64, position, bias, weights, mixed
-                )
+                store(queries, column, read(raw, columns, row, column, ranges[row, 0], ranges[row, 1]) * scale)
+            count, fetched = counts[row], (row - bounds[group]) * share
+            for key in range(count):
+                # Each query fetches its share of what the next group will need.
+                starts[key], ahead = key_rows[group, key] * 2 * inner, key_rows[following, key] * 2 * inner
+                if ahead != starts[key]:
+                    for offset in range(ahead + fetched, ahead + min(fetched + share, 2 * inner), line):
+                        prefetch(memory, offset)
+                if size == 64:  # as in nearly every model; a constant size unrolls the loops
+                    _match(queries, memory, starts[key], heads, 64, weights, key * room)
+                else:
+                    _match(queries, memory, starts[key], heads, size, weights, key * room)
+            _softmax(weights, room, count, positions[row], bias)
+            if size == 64:
+                _mix(weights, room, count, memory, starts, heads, 64, mixed)
             else:
-                _attend_row(
-                    queries,
-                    memory,
-                    key_rows,
-                    group,
-                    count,
-                    heads,
-                    inner // heads,
-                    position,
-                    bias,
-                    weights,
-                    mixed,
-                )
+                _mix(weights, room, count, memory, starts, heads, size, mixed)
             _write(mixed, values, new_ranges, row)
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from unisono.errors import UnisonoError
 from unisono.models.cpu import kernels
 from unisono.models.cpu.products import Linear
-from unisono.models.cpu.simd import LANES
+from unisono.models.cpu.simd import LANES, aligned
 from unisono.models.operations import View
 from unisono.models.spec import Spec, Stack
 from unisono.native import Array
@@ -50,7 +50,7 @@ class CpuOperations:
         return table
 
     def distance_bias(self, weight: Tensor) -> Array:
-        return weight.numpy().copy()
+        return np.pad(weight.numpy(), ((0, 0), (0, -weight.shape[1] % LANES)))
 
     def linear(self, weight: Tensor, bias: Tensor | None) -> Linear:
         return Linear(weight, bias, self._precision)
@@ -66,13 +66,9 @@ class CpuOperations:
             values[rows:] = 0
         return Operand(values, np.empty((rows, 2), np.float32))
 
-    def embed(
-        self, words: Array, tokens: Array, scale: float, places: Array | None, positions: Array
-    ) -> Array:
+    def embed(self, words: Array, tokens: Array, scale: float, places: Array | None, positions: Array) -> Array:
         if tokens.max() >= len(words):  # the kernels check no bounds
-            raise UnisonoError(
-                "A model's tokenizer has more tokens than its weights. They do not belong together."
-            )
+            raise UnisonoError("A model's tokenizer has more tokens than its weights. They do not belong together.")
         states = np.zeros((len(tokens), words.shape[1]), np.float32)
         kernels.look_up(words, tokens, scale, states)
         if places is not None:
@@ -96,10 +92,9 @@ class CpuOperations:
         kernels.activate(*product, kernels.ACTIVATIONS.index(spec.activation), *operand)
         return operand
 
-    def memory(self, rows: int, stack: Stack, old: Array | None = None) -> Array:
-        memory = np.empty((rows, 2 * stack.heads * stack.head_size), self._stored_type)
-        if old is not None:
-            memory[: len(old)] = old
+    def memory(self, rows: int, stack: Stack) -> Array:
+        width = 2 * stack.heads * stack.head_size
+        memory: Array = aligned(rows * width, self._stored_type).reshape(rows, width)
         return memory
 
     def remember(self, product: Product, memory: Array, first_row: int) -> None:
@@ -112,9 +107,7 @@ class CpuOperations:
         self, product: Product, memory: Array, view: View, stack: Stack, scale: float, bias: Array | None
     ) -> Operand:
         operand = self._operand(len(product.ranges), memory.shape[1] // 2)
-        kernels.attend(
-            *product, memory, *view, stack.heads, scale, _NOTHING if bias is None else bias, *operand
-        )
+        kernels.attend(*product, memory, *view, stack.heads, scale, _NOTHING if bias is None else bias, *operand)
         return operand
 
     def logits(self, product: Product) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from unisono.models.cpu import kernels
-from unisono.models.cpu.simd import LANES
+from unisono.models.cpu.simd import LANES, aligned
 from unisono.native import Array
 
 NEVER = -1e30  # the logit of a column that only pads
@@ -51,7 +51,8 @@ class Linear:
     def __init__(self, weight: Tensor, bias: Tensor | None, precision: str) -> None:
         self.outputs, inputs = weight.shape
         padded = -(-self.outputs // LANES) * LANES
-        self.columns = np.zeros((2, padded), np.float32)
+        self.columns = aligned(2 * padded, np.float32).reshape(2, padded)
+        self.columns[0] = 0
         self.columns[1, : self.outputs], self.columns[1, self.outputs :] = (
             0 if bias is None else bias.numpy(),
             NEVER,
@@ -62,9 +63,7 @@ class Linear:
             kernels.quantize(weight.contiguous().numpy(), int8_limit(), quantized, scales, self.columns[0])
             self._packed, self._scales = _pack_int8(torch.from_numpy(quantized)), torch.from_numpy(scales)
         else:
-            weight = torch.nn.functional.pad(
-                weight.to(getattr(torch, precision)), (0, 0, 0, padded - self.outputs)
-            )
+            weight = torch.nn.functional.pad(weight.to(getattr(torch, precision)), (0, 0, 0, padded - self.outputs))
             self._packed = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
 
     def __call__(self, values: Array) -> Array:
@@ -73,7 +72,5 @@ class Linear:
             return _multiply_int8(operand, self._packed, self._scales).numpy()
         halved = values.dtype == np.uint16  # NumPy has no bfloat16
         operand = operand.view(torch.bfloat16) if halved else operand
-        product: Tensor = torch.ops.mkldnn._linear_pointwise.default(
-            operand, self._packed, None, "none", [], ""
-        )
+        product: Tensor = torch.ops.mkldnn._linear_pointwise.default(operand, self._packed, None, "none", [], "")
         return (product.view(torch.uint16) if halved else product).numpy()

@@ -7,6 +7,7 @@ row's result never depends on where in a batch it lies. A uint16 array holds bfl
 # mypy: ignore-errors
 import operator
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -47,18 +48,14 @@ def _widen(context, builder, value, numba_type):
 
 def _call(builder, name, *vectors):
     signature = ir.FunctionType(_FLOATS, [_FLOATS] * len(vectors))
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v16f32"), vectors
-    )
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v16f32"), vectors)
 
 
 def _lanewise(emit):
     """An intrinsic of vectors or numbers, from `emit(builder, *vectors)`."""
 
     def generate(context, builder, signature, values):
-        return emit(
-            builder, *(_widen(context, builder, *pair) for pair in zip(values, signature.args, strict=True))
-        )
+        return emit(builder, *(_widen(context, builder, *pair) for pair in zip(values, signature.args, strict=True)))
 
     return intrinsic(
         [
@@ -118,11 +115,35 @@ def _across_lanes(combine):
 total, largest, smallest = map(_across_lanes, (lambda builder, a, b: builder.fadd(a, b), _larger, _smaller))
 
 
+@intrinsic
+def totals(_, a, b, c, d):
+    """The sums of four vectors, in the first four lanes, for the price of little more than one."""
+
+    def generate(context, builder, signature, values):
+        def fold(left, right, low, high):
+            picks = (builder.shuffle_vector(left, right, _INTEGERS(lanes)) for lanes in (low, high))
+            return builder.fadd(*picks)
+
+        halves = [*range(8), *range(16, 24)], [*range(8, 16), *range(24, 32)]
+        quarters = [[lane for lane in range(32) if lane // 4 % 2 == odd] for odd in (0, 1)]
+        value = fold(fold(*values[:2], *halves), fold(*values[2:], *halves), *quarters)
+        value = fold(value, value, list(range(LANES)), [lane ^ 2 for lane in range(LANES)])
+        return fold(value, value, [0, 4, 8, 12] * 4, [1, 5, 9, 13] * 4)
+
+    return _vector(a, b, c, d), generate
+
+
+@register_jitable
+def aligned(size, dtype):
+    """An uninitialised flat array that starts on a cache line. A vector that straddles two costs double."""
+    array = np.empty(size + 32, dtype)
+    first = -np.int64(array.ctypes.data) % 64 // array.itemsize
+    return array[first : first + size]
+
+
 def _address(context, builder, array_type, array, offset):
     data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(
-        builder.gep(data, [offset]), _lanes_of(context.get_data_type(array_type.dtype)).as_pointer()
-    )
+    return builder.bitcast(builder.gep(data, [offset]), _lanes_of(context.get_data_type(array_type.dtype)).as_pointer())
 
 
 @intrinsic
@@ -153,6 +174,22 @@ def store(_, array, offset, vector):
         builder.store(value, _address(context, builder, array, *values[:2]), align=1)
 
     return types.void(array, types.intp, vector), generate
+
+
+@intrinsic
+def prefetch(_, array, offset):
+    """Start fetching the cache line at a flat offset, which need not lie within the array."""
+
+    def generate(context, builder, signature, values):
+        address, flag = (
+            builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t),
+            ir.IntType(32),
+        )
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, flag(0), flag(2), flag(1)])  # for reading, into L2, as data
+
+    return types.void(array, types.intp), generate
 
 
 @register_jitable

@@ -6,10 +6,22 @@ import math
 import numpy as np
 
 from unisono.models.cpu.kernels import read
-from unisono.models.cpu.simd import LANES, exp, fma, largest, load, maximum, splat, store, total
+from unisono.models.cpu.simd import (
+    LANES,
+    aligned,
+    exp,
+    fma,
+    largest,
+    load,
+    maximum,
+    prefetch,
+    splat,
+    store,
+    total,
+)
 from unisono.native import inlined, kernel
 
-_TILE = 2048  # columns; a tile's biases stay in the cache while every row passes
+_TILE = 512  # columns; a tile's biases stay in the cache while every row passes
 
 
 @inlined
@@ -36,7 +48,7 @@ def scan(raws, ranges, columns, weights, log_sums, allowed, end, may_end, tokens
     Otherwise the sum is of probabilities.
     """
     rows, width = len(ranges[0]), raws[0].shape[1]
-    tile, peaks, sums = np.empty(_TILE, np.float32), np.full(rows, -1e35, np.float32), np.zeros(rows)
+    tile, peaks, sums = aligned(_TILE, np.float32), np.full(rows, -1e35, np.float32), np.zeros(rows)
     for first in range(0, width, _TILE):
         size = min(_TILE, width - first)
         for row in range(rows):
@@ -46,6 +58,7 @@ def scan(raws, ranges, columns, weights, log_sums, allowed, end, may_end, tokens
                 step, low = ranges[member][row, 0], ranges[member][row, 1]
                 log_sum = log_sums[member, row] if len(log_sums) else np.float32(0)
                 for column in range(0, size, LANES):
+                    prefetch(raw, (row + 1) * width + first + column)
                     x = read(raw, own, row, first + column, step, low)
                     if len(log_sums):
                         x = exp(maximum(x - log_sum, -70))
@@ -58,7 +71,9 @@ def scan(raws, ranges, columns, weights, log_sums, allowed, end, may_end, tokens
                 peak, powers = max(peaks[row], high), splat(0)
                 for column in range(0, size, LANES):
                     powers = powers + exp(load(tile, column) - peak)
-                sums[row], peaks[row] = sums[row] * math.exp(peaks[row] - peak) + total(powers), peak
+                if peak > peaks[row]:
+                    sums[row] *= math.exp(peaks[row] - peak)
+                sums[row], peaks[row] = sums[row] + total(powers), peak
             if tokens.shape[1] and high > values[row, -1]:
                 _offer(tile, first, size, row, allowed, end, may_end, tokens, values)
     for row in range(rows):

@@ -14,9 +14,7 @@ FAMILIES = {"marian": marian.load, "m2m_100": m2m100.load, "mbart": mbart.load, 
 def import_checkpoint(folder: Path, direction: Direction) -> Checkpoint:
     """Everything but the weights is read and checked now, so that a wrong model is refused early."""
     generation = read_json(folder / "generation_config.json", optional=True)
-    config = read_json(folder / "config.json") | {
-        key: value for key, value in generation.items() if value is not None
-    }
+    config = read_json(folder / "config.json") | {key: value for key, value in generation.items() if value is not None}
     if config.get("model_type") not in FAMILIES:
         raise UnisonoError(
             f"its type {config.get('model_type')!r} is none of {', '.join(FAMILIES)} or a decoder-only model"

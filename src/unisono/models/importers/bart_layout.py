@@ -67,15 +67,11 @@ def rename(theirs: Weights, spec: Spec, config: Config) -> Weights:
             for name, source in ("up", "fc1"), ("down", "fc2"), ("norm", "final_layer_norm"):
                 copy(f"{side}.{n}.ffn.{name}", f"{layer}.{source}")
     ours["output.weight"] = ours["decoder.embedding"] if tied else theirs["lm_head.weight"]
-    ours["output.bias"] = (
-        theirs.get("final_logits_bias", torch.zeros(len(ours["output.weight"]))).flatten().clone()
-    )
+    ours["output.bias"] = theirs.get("final_logits_bias", torch.zeros(len(ours["output.weight"]))).flatten().clone()
     return ours
 
 
 def sinusoids(positions: Tensor, exponents: Tensor) -> Weights:
     """Both sides' position tables, with all sines before all cosines."""
     angles = positions[:, None].double() / 10000 ** exponents.double()
-    return dict.fromkeys(
-        ["encoder.positions", "decoder.positions"], torch.cat([angles.sin(), angles.cos()], 1).float()
-    )
+    return dict.fromkeys(["encoder.positions", "decoder.positions"], torch.cat([angles.sin(), angles.cos()], 1).float())

@@ -36,6 +36,4 @@ def load(folder: Path, config: Config, direction: Direction) -> Checkpoint:
         return bart_layout.rename(theirs, spec, config) | bart_layout.sinusoids(positions, exponents)
 
     start = [config["decoder_start_token_id"], target]
-    return Checkpoint(
-        spec, rename, lambda text: before + vocabulary.encode(text) + after, vocabulary, start, end
-    )
+    return Checkpoint(spec, rename, lambda text: before + vocabulary.encode(text) + after, vocabulary, start, end)

@@ -27,11 +27,8 @@ def load(folder: Path, config: Config, direction: Direction) -> Checkpoint:
 
     def rename(theirs: Weights) -> Weights:
         tables = {
-            f"{side}.positions": theirs[f"model.{side}.embed_positions.weight"][2:]
-            for side in ("encoder", "decoder")
+            f"{side}.positions": theirs[f"model.{side}.embed_positions.weight"][2:] for side in ("encoder", "decoder")
         }
         return bart_layout.rename(theirs, spec, config) | tables
 
-    return Checkpoint(
-        spec, rename, lambda text: before + vocabulary.encode(text) + after, vocabulary, start, end
-    )
+    return Checkpoint(spec, rename, lambda text: before + vocabulary.encode(text) + after, vocabulary, start, end)

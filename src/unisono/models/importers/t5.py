@@ -57,11 +57,7 @@ def _check_direction(source: str, target: str, config: Config, spec: Spec, vocab
     """Asked for a pair that it does not know, T5 answers in German or with blanks."""
     tasks = [task for task in config.get("task_specific_params") or () if task.startswith("translation_")]
     # Flan-T5, which is gated, inherits this list but knows more.
-    if (
-        tasks
-        and not spec.gated
-        and f"translation_{language_code(source)}_to_{language_code(target)}" not in tasks
-    ):
+    if tasks and not spec.gated and f"translation_{language_code(source)}_to_{language_code(target)}" not in tasks:
         known = ", ".join(task.removeprefix("translation_").replace("_", " ") for task in tasks)
         raise UnisonoError(f"it knows only {known}. If it was fine-tuned for more, give its --prompt")
     for tag in (source, target):
@@ -96,10 +92,7 @@ def _rename(theirs: Weights, spec: Spec, config: Config) -> Weights:
                 if kind == "ffn":
                     copy(
                         f"{name}.up",
-                        *(
-                            f"{block}.DenseReluDense.{p}"
-                            for p in (["wi_0", "wi_1"] if spec.gated else ["wi"])
-                        ),
+                        *(f"{block}.DenseReluDense.{p}" for p in (["wi_0", "wi_1"] if spec.gated else ["wi"])),
                     )
                     copy(f"{name}.down", f"{block}.DenseReluDense.wo")
                     continue
@@ -117,9 +110,5 @@ def _buckets(count: int, reach: int, both_ways: bool) -> Tensor:
     offsets = torch.arange(-reach, reach + 1)
     count //= 1 + both_ways
     distance, exact = offsets.abs() if both_ways else (-offsets).clamp(min=0), count // 2
-    far = (
-        exact + (torch.log(distance.clamp(min=1) / exact) / math.log(reach / exact) * (count - exact)).long()
-    )
-    return (
-        torch.where(distance < exact, distance, far.clamp(max=count - 1)) + count * (offsets > 0) * both_ways
-    )
+    far = exact + (torch.log(distance.clamp(min=1) / exact) / math.log(reach / exact) * (count - exact)).long()
+    return torch.where(distance < exact, distance, far.clamp(max=count - 1)) + count * (offsets > 0) * both_ways
