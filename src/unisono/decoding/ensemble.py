@@ -189,10 +189,8 @@ class Ensemble:
         encoded = {text: [group.encode_source(text.strip()) for group in self._groups] for text in set(sources)}
         lengths = [_longest(encoded[source]) for source in sources]
         for number, (length, target) in enumerate(zip(lengths, targets, strict=True), 1):
-            if (
-                max(length, *(len(group.members[0].encode_target(target)) for group in self._groups))
-                > self._max_positions()
-            ):
+            lengths_out = (len(group.members[0].encode_target(target)) for group in self._groups)
+            if not cut and max(length, *lengths_out) > reach:
                 raise UnisonoError(f"Pair {number} is over the models' {reach} tokens. Split it into sentences.")
 
         def work(batch: list[int]) -> list[list[Array]]:

@@ -11,10 +11,12 @@ from unisono.decoding.group import Group
 from unisono.decoding.members import Member, TransformerMember
 from unisono.errors import UnisonoError
 from unisono.models.cpu import allocator
+from unisono.models.cpu.balance import balance_output
 from unisono.models.direction import Direction
 from unisono.models.folders import find_folder, read_json, read_weights
 from unisono.models.importers import FAMILIES, import_checkpoint
 from unisono.models.placement import float_type, operations_for
+from unisono.models.spec import check_shapes
 from unisono.models.transformer import Transformer
 from unisono.text.files import PathLike
 from unisono.text.languages import language_code
@@ -64,7 +66,11 @@ def load_members(
             if checkpoint := checkpoints.get(name):
                 spec, operations = checkpoint.spec, operations_for(checkpoint.spec, device, precision)
                 output_operations = operations if device == devices[0] else operations_for(spec, devices[0], precision)
-                model = Transformer(spec, checkpoint.rename(read_weights(folders[name])), operations, output_operations)
+                weights = checkpoint.rename(read_weights(folders[name]))
+                check_shapes(spec, weights)
+                weights = balance_output(spec, weights) if precision == "int8" else weights
+                model = Transformer(spec, weights, operations, output_operations)
+                del weights  # unmaps the file before the next is read
                 members.append(TransformerMember(name, checkpoint, model))
             else:
                 from unisono.decoding.causal import CausalMember  # imports transformers

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from unisono.metrics.ngrams import bounds_of
 from unisono.models.operations import Operations, View
-from unisono.models.spec import Spec, Stack, check_shapes
+from unisono.models.spec import Spec, Stack
 from unisono.native import Array
 
 
@@ -119,7 +119,6 @@ class Transformer:
         self, spec: Spec, weights: Mapping[str, Tensor], operations: Operations, output_operations: Operations
     ) -> None:
         """The output layer has operations of its own, so that it can sit on the device where members are fused."""
-        check_shapes(spec, weights)
         self.spec, self.operations, self.output_operations = spec, operations, output_operations
         self._encoder = _Side(spec, spec.encoder, "encoder", weights, operations)
         self._decoder = _Side(spec, spec.decoder, "decoder", weights, operations)
