@@ -1,6 +1,42 @@
+import subprocess
+import sys
+
+import pytest
+import toys
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def marians(tmp_path_factory):
+    """The folders of three models with one vocabulary and different shapes."""
+    root = tmp_path_factory.mktemp("marians")
+    for seed, sizes in enumerate([(32, 2, 2), (64, 1, 1), (48, 1, 3)]):
+        toys.marian(root / f"m{seed}", seed, sizes=sizes)
+    return sorted(root.iterdir())
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Run the command in a new process, in the test's folder."""
+
+    def run(*arguments, stdin="", status=0, **options):
+        command = [sys.executable, "-m", "unisono", *map(str, arguments)]
+        done = subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8", cwd=tmp_path, **options)
+        assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, lines):
+        (tmp_path / name).write_bytes("".join(f"{line}\n" for line in lines).encode())
+        return tmp_path / name
+
+    return write

@@ -1,9 +1,7 @@
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import IO, TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -57,11 +55,11 @@ def translate(
     from unisono.decoding.journal import WINDOW, Translate, arriving_windows, resumable
     from unisono.decoding.settings import Translation
     from unisono.parallel import batched
-    from unisono.text.files import read_lines, refuse_overwriting, write_whole
+    from unisono.text.files import is_regular, read_lines, refuse_overwriting, write_whole
     from unisono.text.systems import json_line
 
     refuse_overwriting([source, profile, force], [output])
-    piped = source == "-" or (Path(source).exists() and not Path(source).is_file())
+    piped = source == "-" or not is_regular(source)
     total = None if piped else sum(1 for _ in read_lines(source, encoding))  # a bad file fails before any work
     ensemble = Ensemble(
         models or [],
@@ -95,16 +93,12 @@ def translate(
     }
     description = ensemble.describe(**settings)
     done, flags = 0, Counter[str]()
-    with ExitStack() as stack:
-        show = stack.enter_context(terminal.progress("Translating", total))
 
-        def search(window: Sequence[str]) -> list[list[Translation]]:
-            return ensemble.search(window, lambda count: show(done + min(count, len(window))), **settings)
+    def search(window: Sequence[str]) -> list[list[Translation]]:
+        return ensemble.search(window, lambda count: show(done + min(count, len(window))), **settings)
 
-        run: Translate = search
-        if output and output != "-" and (Path(output).is_file() or not Path(output).exists()):
-            run = stack.enter_context(resumable(search, output, description))
-        file = sys.stdout if output in (None, "-") else stack.enter_context(write_whole(output))
+    def answer(run: Translate, file: IO[str]) -> None:
+        nonlocal done
         for window in arriving_windows(lines) if piped else batched(lines, WINDOW):
             for place, found in enumerate(run(window), done):
                 for text, score, own in found:
@@ -112,6 +106,16 @@ def translate(
                 flags.update(found[0].flags)
             done += len(window)
             file.flush()
+
+    with terminal.progress("Translating", total) as show:
+        if output is None or output == "-":
+            answer(search, sys.stdout)
+        elif not is_regular(output):
+            with write_whole(output) as file:
+                answer(search, file)
+        else:
+            with resumable(search, output, description) as run, write_whole(output, locked=True) as file:
+                answer(run, file)
     if flags:
         terminal.note(f"Flagged lines (--nbest 2 shows which): {terminal.counts(flags)}.")
 

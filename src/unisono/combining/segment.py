@@ -97,7 +97,8 @@ def _voters(row: Row) -> list[int]:
     """The systems without a fault. If there are none, those whose faults do the least harm."""
     systems = range(len(row.candidates))
     if row.source is not None and needs_no_translation(row.source):
-        if copies := [system for system in systems if row.candidates[system][0].strip() == row.source.strip()]:
+        copies = [system for system in systems if row.candidates[system][0].strip() == row.source.strip()]
+        if copies:
             return copies
     for tolerated in (None,), (Fault.PLACEHOLDERS,), (Fault.REPETITION, Fault.UNRELATED, Fault.SHIFTED):
         if found := [system for system in systems if row.faults.get(system) in tolerated]:

@@ -36,6 +36,7 @@ MAX_SEGMENTS = 50_000
 _EXAMPLES = 400_000  # n-grams that each consensus model learns from
 _VARIATIONS = 4  # searches under disturbed weights, which show the optimiser what else is within reach
 _FLUENT_SHARE = 0.85  # of the best system's score
+_GIVEN_FLUENCY = 0.08  # where the weight of the user's language model starts
 _FLUENCY_PER_EXCESS, _MAX_FLUENCY = 6.0, 0.16
 
 
@@ -76,9 +77,10 @@ def tune(
         raise UnisonoError("Tuning needs references (--ref) or human scores (--human-scores).")
     else:
         by_segment = references_by_segment(references, dict.fromkeys(systems, rows))
-        if len(rows) < 2 * FOLDS:
-            raise UnisonoError(f"Tuning needs at least {2 * FOLDS} segments, not {len(rows)}. A few hundred are best.")
         data = TuningSet(rows, by_segment, language, metric)
+        if len(rows) < 2 * FOLDS:
+            _log.info("%d segments are too few to learn from. A few hundred are best.", len(rows))
+            return _best_alone(data, start, "single" if method == "auto" else cast(Method, method))
         styles = start.styles | usual_styles(chain.from_iterable(by_segment), language)
         start = start.model_copy(update={"styles": styles, "affinities": {}})
         methods: list[Method] = ["select"] if method == "select" else ["select", "network"]
@@ -87,6 +89,15 @@ def tune(
         attempts = [_Tuner(data, start.model_copy(update={"unit": unit}), resources).run(methods) for unit in units]
         profile = max(attempts, key=lambda attempt: attempt[1])[0]
     return profile if method == "auto" else profile.model_copy(update={"method": cast(Method, method)})
+
+
+def _best_alone(data: TuningSet, start: Profile, method: Method) -> Profile:
+    best = data.best_system(np.arange(len(data.rows)))
+    trials = judge({"single": data.systems[:, best]}, data.scorers, data.quality)[1]
+    weights = {method: f.DEFAULT_WEIGHTS[method]}
+    return start.model_copy(
+        update={"method": method, "best_system": sorted(start.priors)[best], "trials": trials, "weights": weights}
+    )
 
 
 class _Pool(NamedTuple):
@@ -208,7 +219,7 @@ class _Tuner:
                 )
             return start, pool
         start = selection.copy()
-        start[f.RESTYLED] = 0
+        start[f.RESTYLED], start[f.LANGUAGE_MODEL] = 0, _GIVEN_FLUENCY if self._resources.lm else 0
         pool = self._pool(method, _varied(start, 0.2))
         if not self._resources.lm and (fluency := self._fluency_needed(pool, start)) > 0.01:
             start[f.LANGUAGE_MODEL] = fluency

@@ -80,18 +80,16 @@ class _Disguise:
         parts, self._expected = placeholder_pattern.split(line), placeholders(line)
         names = (name for number in range(1, len(line) + 2) if (name := f"X{number}") not in line)
         self._spans = dict(zip(islice(names, len(parts) // 2), parts[1::2], strict=True))
-        self._hugs: dict[str, tuple[bool, bool]] = {}  # whether a tag touched the text before it, and after it
+        # Whether a tag touched what stood before it, and after it.
+        self._hugs = {
+            name: (bool(line[: span.start()][-1:].strip()), bool(line[span.end() :][:1].strip()))
+            if span[0].startswith("<")
+            else (False, False)
+            for name, span in zip(self._spans, placeholder_pattern.finditer(line), strict=True)
+        }
         for place, name in zip(range(1, len(parts), 2), self._spans, strict=True):
-            tag = parts[place].startswith("<")
-            self._hugs[name] = (
-                tag and parts[place - 1][-1:].strip() != "",
-                tag and parts[place + 1][:1].strip() != "",
-            )
-            parts[place] = (
-                " " * parts[place - 1][-1:].isalnum()
-                + name
-                + " " * (not parts[place + 1] or parts[place + 1][0].isalnum())
-            )
+            before, after = parts[place - 1][-1:].isalnum(), not parts[place + 1] or parts[place + 1][0].isalnum()
+            parts[place] = " " * before + name + " " * after
         self.text = "".join(parts)
 
     def undo(self, text: str) -> str | None:

@@ -28,6 +28,7 @@ class Spelling:
             number: vocabulary.surface(piece) for piece, number in vocabulary.numbers.items() if group.allowed[number]
         }
         self.surfaces[group.end] = _END
+        self.opens_with_space = self.surfaces.get(group.members[0].encode_target("a")[0], b" ").startswith(b" ")
         ordered = sorted((surface, number) for number, surface in self.surfaces.items())
         self._sorted, self._numbers = (
             [surface for surface, _ in ordered],
@@ -56,8 +57,9 @@ def surface_search(
 ) -> list[list[Translation]]:
     sessions = [GroupSession(group, sources) for group, sources in zip(groups, job.sources, strict=True)]
     waiting = (WAIT,) * len(groups)
-    # Every text starts with a space, as SentencePiece's do. A group may also begin without writing it.
-    beams = {row: [_Hypothesis(row, b" ", (0,) * len(groups), waiting, 0.0, 0.0)] for row in range(len(job.texts))}
+    # Every text starts with a space, as SentencePiece's do. A group that writes none starts past it.
+    written = tuple(int(not spelling.opens_with_space) for spelling in spellings)
+    beams = {row: [_Hypothesis(row, b" ", written, waiting, 0.0, 0.0)] for row in range(len(job.texts))}
     results: list[list[Translation]] = [[] for _ in job.texts]
     steps = 0
     while beams:
@@ -98,18 +100,14 @@ def _extend(
     written = old.written[place]
     if written > min(old.written) or (written == len(old.text) and old.text.endswith(_END)):
         return [old]
-    ahead = old.text[written:]
-    options = (
-        spelling.agreeing(ahead) if written else np.union1d(spelling.agreeing(ahead), spelling.agreeing(ahead[1:]))
-    )
-    if not old.text[:written].strip() or (old.length < (search.min_length or 0) and not ahead):
+    options = spelling.agreeing(old.text[written:])
+    if not old.text[:written].strip() or (old.length < (search.min_length or 0) and written == len(old.text)):
         options = options[options != group.end]
     own = values[old.row, options]
     best = np.argpartition(-own, search.width)[: search.width] if len(own) > search.width else np.arange(len(own))
     grown = []
     for token, value in zip(options[best].tolist(), own[best].tolist(), strict=True):
-        surface = spelling.surfaces[token]
-        text = old.text[:written] + (surface if written or surface.startswith(b" ") else b" " + surface)
+        text = old.text[:written] + spelling.surfaces[token]
         grown.append(
             _Hypothesis(
                 old.row,

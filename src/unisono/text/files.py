@@ -71,41 +71,50 @@ def read_text(path: PathLike) -> str:
         raise UnisonoError(f"{path} is not UTF-8 text.") from None
 
 
+def is_regular(path: PathLike) -> bool:
+    """Whether `path` is an ordinary file or none yet, rather than a pipe, a device or a folder."""
+    return Path(path).is_file() or not Path(path).exists()
+
+
 def one_line(text: str) -> str:
     """`text` without the line feeds that would shift every later segment of a file."""
     return text.replace("\r\n", " ").replace("\n", " ")
 
 
 @contextmanager
-def write_whole(path: PathLike | None) -> Iterator[IO[str]]:
-    """Write UTF-8 text that appears whole or not at all. `None` or `-` is standard output."""
+def write_whole(path: PathLike | None, locked: bool = False) -> Iterator[IO[str]]:
+    """Write UTF-8 text that appears whole or not at all. `None` or `-` is standard output.
+
+    A caller that has `locked` the path gets the same draft each time, so that killed runs leave no pile of them.
+    """
     if path is None or str(path) == "-":
-        with _spooled() as file:
+        with _spooled_to(sys.stdout) as file:
             yield file
-            file.seek(0)
-            shutil.copyfileobj(file, sys.stdout)
-    elif Path(path).exists() and not Path(path).is_file():  # a pipe or a device must not be replaced
-        with Path(path).open("w", encoding="utf-8", newline="\n") as device, _spooled() as file:
+    elif not is_regular(path):  # a pipe or a device must not be replaced
+        with Path(path).open("w", encoding="utf-8", newline="\n") as device, _spooled_to(device) as file:
             yield file
-            file.seek(0)
-            shutil.copyfileobj(file, device)
     else:
-        with _replacing(path) as draft, xopen(draft, "wt", newline="\n", threads=0) as file:
+        with _replacing(path, locked) as draft, xopen(draft, "wt", newline="\n", threads=0) as file:
             yield file
-
-
-def _spooled() -> IO[str]:
-    return tempfile.SpooledTemporaryFile(1 << 24, "w+", encoding="utf-8", newline="\n")
 
 
 @contextmanager
-def _replacing(path: PathLike) -> Iterator[Path]:
+def _spooled_to(stream: IO[str]) -> Iterator[IO[str]]:
+    with tempfile.SpooledTemporaryFile(1 << 24, "w+", encoding="utf-8", newline="\n") as file:
+        yield file
+        file.seek(0)
+        shutil.copyfileobj(file, stream)
+
+
+@contextmanager
+def _replacing(path: PathLike, locked: bool) -> Iterator[Path]:
     """Yield a draft beside `path` that takes its place if the block succeeds."""
     target = Path(path).resolve()
-    draft = target.with_name(f".unisono-{secrets.token_hex(6)}{target.suffix}")  # the suffix picks the codec
+    mark = zlib.crc32(os.fsencode(target.name)) if locked else secrets.token_hex(6)
+    draft = target.with_name(f".unisono-{mark}{target.suffix}")  # the suffix picks the codec
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch(exist_ok=False)
+        draft.touch(exist_ok=locked)
     except OSError as error:
         raise UnisonoError(f"Cannot write {path}: {error.strerror}.") from None
     try:

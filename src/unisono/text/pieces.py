@@ -26,8 +26,9 @@ def _halve(text: str, fits: Callable[[str], bool]) -> list[str]:
     if len(tokens) == 1:
         tokens = list(text)
     middle = len(tokens) // 2
-    commas = [
-        cut for cut in range(middle // 2 + 1, len(tokens) - middle // 2) if _CLAUSE_END.fullmatch(tokens[cut - 1])
-    ]
-    cut = min(commas, key=lambda cut: abs(cut - middle), default=middle)
+    near = range(middle // 2 + 1, len(tokens) - middle // 2)
+    cut = min(
+        near,
+        key=lambda cut: (not _CLAUSE_END.fullmatch(tokens[cut - 1]), not tokens[cut][0].isspace(), abs(cut - middle)),
+    )
     return _halve("".join(tokens[:cut]), fits) + _halve("".join(tokens[cut:]), fits)
