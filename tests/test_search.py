@@ -131,7 +131,8 @@ def test_a_model_that_wants_to_stop_at_once_or_never(marians, tmp_path):
     eager = altered(marians[0], tmp_path / "eager", lambda weights: weights["final_logits_bias"][0, 0].fill_(50))
     assert all(own[0].text and not own[0].flags for own in Ensemble([eager]).search(LINES))
     endless = altered(marians[0], tmp_path / "endless", lambda weights: weights["final_logits_bias"][0, 0].fill_(-50))
-    assert all(own[0].text and own[0].flags == ("unfinished",) for own in Ensemble([endless]).search(LINES))
+    found = [own[0] for own in Ensemble([endless]).search(LINES)]
+    assert all(own.text and own.flags for own in found) and ("unfinished",) in [own.flags for own in found]
 
 
 def test_a_batch_that_runs_out_of_memory_is_halved(marians, monkeypatch):

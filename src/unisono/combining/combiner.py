@@ -88,7 +88,7 @@ class Combiner:
             tokenize_chinese_words if profile.unit == "chinese-word" else tokenize,
         )
         words, letters = (
-            model and model.matrix(names) for model in (profile.word_consensus, profile.character_consensus)
+            model.matrix(names) if model else None for model in (profile.word_consensus, profile.character_consensus)
         )
         lexicon = Lexicon(profile.language, resources.thesaurus)
         self.judges = Judges(words, letters, lexicon, profile.language not in UNSPACED)

@@ -77,16 +77,16 @@ def _clues(index: NgramIndex, hits: Array, bounds: Array, ballots: Array, traits
                 voter_agreement[item] += lead * votes[item]
     length = np.log1p(bounds[-1] / len(ballots)) / 3 - 1.2
     for item in range(1, items):
-        n = np.float32(index.order[item])
+        order = np.float32(index.order[item])
         clues[systems + 1, item], clues[systems + 2, item] = 1, 2 * np.sqrt(share[item]) - 1
-        clues[systems + 3, item], clues[systems + 4, item] = n / 3 - 1, 2 / n - 1
+        clues[systems + 3, item], clues[systems + 4, item] = order / 3 - 1, 2 / order - 1
         if index.again[item] != MISSING:
             clues[systems + 5, index.again[item]] = 1
         clues[systems + 7, item], clues[systems + 8, item] = 4 * mean_agreement - 2, length
         parent, symbol = index.keys[item] >> 32, index.keys[item] & 0xFFFFFFFF
         for trait in range(traits.shape[1]):
             row = systems + 9 + trait
-            clues[row, item] = (clues[row, parent] * (n - 1) + traits[symbol, trait]) / n
+            clues[row, item] = (clues[row, parent] * (order - 1) + traits[symbol, trait]) / order
     return clues
 
 

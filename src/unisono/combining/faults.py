@@ -84,7 +84,7 @@ def _shifted(sketches: Array, support: Array, lengths: Array, sources: Sequence[
     """[segments, systems] whether a line translates a neighbouring segment."""
     shifted = np.zeros(lengths.shape, bool)
     adrift = support < 0.2
-    for system in np.flatnonzero((adrift[1:] & adrift[:-1]).any(0)):
+    for system in np.flatnonzero((adrift[1:] & adrift[:-1]).any(0)).tolist():
         shifted[:, system] = offsets(sketches, system) != 0
     if lengths.shape[1] == 2 and shifted.any() and sources[0] is not None:
         # Each of two systems looks shifted from the other. The right one follows the source's lengths.

@@ -31,7 +31,7 @@ def tune_to_ratings(
     rated = np.flatnonzero(np.isfinite(table).all(1))
     if len(rated) < 2 * FOLDS:
         raise UnisonoError(f"Tuning needs {2 * FOLDS} segments that are rated for every system, not {len(rated)}.")
-    table, rows = table[rated], [rows[place] for place in rated]
+    table, rows = table[rated], [rows[place] for place in rated.tolist()]
     combiner = Combiner(names, start, "select", resources)
     features, eligible = map(np.array, zip(*(_describe(row, combiner) for row in rows), strict=True))
     scales = np.array([_LENGTH_SCALE, 1.0])

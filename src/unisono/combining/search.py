@@ -152,7 +152,7 @@ def best_path(
         nodes, new_nodes, history, new_history = new_nodes, nodes, new_history, history
         used, new_used = new_used, used
 
-    arcs, path = np.full(slots, skeleton, np.int32), score[:size].argmax()
+    arcs, path = np.full(slots, skeleton, np.int32), int(score[:size].argmax())
     if score[path] > _BROKEN / 2:
         for slot in range(slots - 1, 0, -1):
             arcs[slot], path = took[slot, path], came_from[slot, path]

@@ -36,7 +36,7 @@ class CausalMember:
         except (OSError, ValueError) as error:
             raise UnisonoError(str(error).partition("\n")[0]) from None
         self.name, (self.device, self._output_device) = name, devices
-        self.model = model.to(self.device).eval()  # type: ignore[arg-type]
+        self.model = model.to(self.device).eval()
         self.vocabulary: Vocabulary = HubVocabulary.load(folder)
         self.reads_source = bool(tokenizer.chat_template or direction.prompt)
         before, self._after_text = direction.prompt_around_text(_CHAT_PROMPT) if self.reads_source else ("", "")

@@ -58,7 +58,8 @@ def best_tokens(
         tokens, values = best.indices.int().cpu().numpy(), best.values.cpu().numpy()
     if rule == "vote" and len(outputs) > 1:
         ballots = [best_tokens([output], np.ones(1, np.float32), rule, 1, choice) for output in outputs]
-        tokens = _order_by_votes(tokens, *(np.concatenate(parts, 1) for parts in zip(*ballots, strict=True)), weights)
+        favourites, confidences = (np.concatenate(parts, 1) for parts in zip(*ballots, strict=True))
+        tokens = _order_by_votes(tokens, favourites, confidences, weights)
     return tokens, values
 
 
@@ -69,7 +70,8 @@ def _best_of_products(
 
     def run(members: Sequence[Product], shares: Array, log_sums: Array, size: int) -> tuple[Array, Array, Array]:
         tokens, values = np.zeros((rows, size), np.int32), np.full((rows, size), -np.inf, np.float32)
-        return tokens, values, scan(*zip(*members, strict=True), shares, log_sums, *choice, tokens, values)
+        raws, ranges, columns = zip(*members, strict=True)
+        return tokens, values, scan(raws, ranges, columns, shares, log_sums, *choice, tokens, values)
 
     if rule == "geometric" or len(products) == 1:
         tokens, logits, log_sum = run(products, weights, _NO_SUMS, count)

@@ -33,9 +33,9 @@ def translate_lines(
         results[place] = [own._replace(text=text) for own in found if (text := disguise.undo(own.text))]
     damaged = [place for place in damaged if not results[place]]
     cut = [placeholder_pattern.split(lines[place]) for place in damaged]
-    for place, parts, found in zip(damaged, cut, _translate_parts(cut, whole), strict=True):
+    for place, parts, by_part in zip(damaged, cut, _translate_parts(cut, whole), strict=True):
         padded = [
-            [own[0]._replace(text=_with_spaces_of(part, own[0].text))] for part, own in zip(parts, found, strict=True)
+            [own[0]._replace(text=_with_spaces_of(part, own[0].text))] for part, own in zip(parts, by_part, strict=True)
         ]
         text, score, flags = _joined(padded, "")[0]
         results[place] = [Translation(text, score, (*flags, PIECEMEAL))]

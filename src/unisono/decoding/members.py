@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from unisono.metrics.ngrams import bounds_of
@@ -72,7 +73,7 @@ class TransformerMember:
         source_of = np.array([distinct.setdefault(tuple(source), len(distinct)) for source in sources])
         target = Tokens.pack([[*self.start, *ids] for ids in targets])
         logits = self.model.force(Tokens.pack(list(distinct)), target, source_of)
-        return logits if len(self.start) == 1 else logits[target.positions >= len(self.start) - 1]
+        return logits if len(self.start) == 1 else logits[torch.from_numpy(target.positions >= len(self.start) - 1)]
 
 
 class _TransformerSession:

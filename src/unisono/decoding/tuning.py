@@ -133,7 +133,7 @@ class _ScoreCache:
         self._data, self._source, self._firsts = data, source, bounds_of(map(len, pools))[:-1]
         self._segments = np.repeat(np.arange(len(pools)), list(map(len, pools)))
         self._statistics = np.concatenate([data.statistics(i, pool) for i, pool in enumerate(pools)])
-        sources, texts = [source[i] for i in self._segments], [text for pool in pools for text in pool]
+        sources, texts = [source[i] for i in self._segments.tolist()], [text for pool in pools for text in pool]
         # Members that spell every candidate alike can be mixed token by token: their places, and their scores.
         self._groups: dict[bytes, tuple[list[int], list[Array]]] = {}
         for place, weights in enumerate(np.eye(len(ensemble.members)).tolist()):

@@ -19,7 +19,7 @@ class _Level(NamedTuple):
     first_word: Array
     suffix: Array
     context: Array
-    count: Array
+    counts: Array
 
 
 def estimate(sentences: Iterable[Sequence[str]], order: int = 4) -> LanguageModel:
@@ -41,7 +41,7 @@ def estimate(sentences: Iterable[Sequence[str]], order: int = 4) -> LanguageMode
     keys, log_probabilities, backoffs = [np.array([-1])], [np.zeros(1)], []
     lower, lower_start = np.array([1 / (len(vocabulary) - 1)]), 0  # below unigrams: uniform, less <s>
     for n, level in enumerate(levels, 1):
-        counts = level.count
+        counts = level.counts
         if n < order:  # a lower order counts distinct left neighbours, where there can be any
             neighbours = np.bincount(levels[n].suffix, minlength=len(counts))
             counts = np.where(level.first_word == START, counts, neighbours)

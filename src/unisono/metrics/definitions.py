@@ -81,7 +81,8 @@ class Chrf:
             row[:, :6] = counts * (row[:, 6:12] > 0)
             row[:, 12:] = count_matches(theirs, ours, 6)
         best = self.score(each).argmax(0) if len(references) > 1 else 0
-        return each[best, np.arange(len(hypotheses))]
+        chosen: Array = each[best, np.arange(len(hypotheses))]
+        return chosen
 
     def score(self, totals: Array) -> Array:
         ours, theirs, matches = totals[..., :6], totals[..., 6:12], totals[..., 12:]

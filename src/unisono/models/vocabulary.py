@@ -63,7 +63,7 @@ class HubVocabulary:
         tokenizer.no_truncation()
         tokenizer.no_padding()
         tokenizer.encode_special_tokens = True  # a literal </s> in a user's line is text
-        self.numbers = tokenizer.get_vocab()
+        self.numbers: Mapping[str, int] = tokenizer.get_vocab()
         self.special = {number for number, token in tokenizer.get_added_tokens_decoder().items() if token.special}
         # GPT-2's pieces spell bytes: printable ones as themselves, the others as U+0100 onwards.
         plain = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]

@@ -21,7 +21,7 @@ def render_report(review: Review) -> str:
     segments = []
     for place in review.queue:
         result, detail = review.results[place], review.details.get(place)
-        segment = {
+        segment: dict[str, object] = {
             "line": place + 1,
             "source": review.sources[place],
             "agreement": round(result.agreement, 2),

@@ -5,7 +5,7 @@ An operand row is `step * values + low`, with `(step, low)` in its `ranges`. In 
 reading one puts back the step, the low (through each column's sum of weights) and the bias.
 """
 
-# mypy: ignore-errors
+# mypy: disable-error-code="arg-type, assignment, no-any-return, untyped-decorator"
 import math
 
 import numpy as np
@@ -13,6 +13,7 @@ from numba.extending import register_jitable
 
 from unisono.models.cpu.simd import (
     LANES,
+    Vector,
     absolute,
     aligned,
     exp,
@@ -28,13 +29,13 @@ from unisono.models.cpu.simd import (
     total,
     totals,
 )
-from unisono.native import inlined, kernel
+from unisono.native import Array, inlined, kernel
 
 ACTIVATIONS = ("relu", "gelu", "gelu_tanh", "silu")
 
 
 @inlined
-def read(raw, columns, row, column, step, low):
+def read(raw: Array, columns: Array, row: int, column: int, step: float, low: float) -> Vector:
     """16 finished values of a product. `columns` [2, width] holds the sums of weights and the biases."""
     width = raw.shape[1]
     offsets = fma(load(columns, column), low, load(columns, width + column))
@@ -42,7 +43,7 @@ def read(raw, columns, row, column, step, low):
 
 
 @inlined
-def _write(buffer, values, ranges, row):
+def _write(buffer: Array, values: Array, ranges: Array, row: int) -> None:
     """Store `buffer` as one row of an operand."""
     width, step, low = values.shape[1], np.float32(1), np.float32(0)
     if values.itemsize == 1:
@@ -57,13 +58,13 @@ def _write(buffer, values, ranges, row):
 
 
 @kernel
-def convert(source, target):
+def convert(source: Array, target: Array) -> None:
     for offset in range(0, source.size, LANES):
         store(target, offset, load(source, offset))
 
 
 @kernel
-def finish(raw, ranges, columns, first_column, target, first_row):
+def finish(raw: Array, ranges: Array, columns: Array, first_column: int, target: Array, first_row: int) -> None:
     """Copy a product's columns from `first_column` on into rows of `target`."""
     width = target.shape[1]
     for row in range(len(ranges)):
@@ -77,7 +78,7 @@ def finish(raw, ranges, columns, first_column, target, first_row):
 
 
 @kernel
-def look_up(table, rows, scale, states):
+def look_up(table: Array, rows: Array, scale: float, states: Array) -> None:
     """Add scaled rows of `table` to the states."""
     width = states.shape[1]
     for row in range(len(rows)):
@@ -87,7 +88,18 @@ def look_up(table, rows, scale, states):
 
 
 @kernel
-def add_norm(states, raw, ranges, columns, norm, centred, epsilon, replace, values, new_ranges):
+def add_norm(
+    states: Array,
+    raw: Array,
+    ranges: Array,
+    columns: Array,
+    norm: Array,
+    centred: bool,
+    epsilon: float,
+    replace: bool,
+    values: Array,
+    new_ranges: Array,
+) -> None:
     """`norm` [2, width] holds gains and biases. An empty product or norm is skipped."""
     width = states.shape[1]
     buffer = aligned(width, np.float32)
@@ -115,7 +127,7 @@ def add_norm(states, raw, ranges, columns, norm, centred, epsilon, replace, valu
 
 
 @register_jitable
-def _activation(x, kind):
+def _activation(x: Vector, kind: int) -> Vector:
     if kind == 0:
         return maximum(x, 0)
     if kind == 1:  # x times the normal distribution's integral, by Abramowitz and Stegun 7.1.26
@@ -127,7 +139,7 @@ def _activation(x, kind):
 
 
 @kernel
-def activate(raw, ranges, columns, kind, values, new_ranges):
+def activate(raw: Array, ranges: Array, columns: Array, kind: int, values: Array, new_ranges: Array) -> None:
     """`kind` is a place in ACTIVATIONS. A product twice as wide as the result is gated."""
     width = values.shape[1]
     buffer = aligned(width, np.float32)
@@ -142,7 +154,7 @@ def activate(raw, ranges, columns, kind, values, new_ranges):
 
 
 @inlined
-def _dot(queries, memory, start, first, size):
+def _dot(queries: Array, memory: Array, start: int, first: int, size: int) -> Vector:
     """The lanes of one head's dot product, not yet added up."""
     products = load(queries, first) * load(memory, start + first)
     for lane in range(first + LANES, first + size, LANES):
@@ -151,7 +163,7 @@ def _dot(queries, memory, start, first, size):
 
 
 @inlined
-def _match(queries, memory, start, heads, size, weights, offset):
+def _match(queries: Array, memory: Array, start: int, heads: int, size: int, weights: Array, offset: int) -> None:
     """Write each head's query times one key to `weights`. Spare lanes spill into the next key's place."""
     last = (heads - 1) * size
     for head in range(0, heads, 4):
@@ -166,7 +178,7 @@ def _match(queries, memory, start, heads, size, weights, offset):
 
 
 @inlined
-def _softmax(weights, room, count, position, bias):
+def _softmax(weights: Array, room: int, count: int, position: int, bias: Array) -> None:
     """Over the keys of `weights` [keys, room], with a head in each lane. `bias` is [distances, room], or empty."""
     reach = len(bias) // 2
     for head in range(0, room, LANES):
@@ -185,7 +197,9 @@ def _softmax(weights, room, count, position, bias):
 
 
 @inlined
-def _mix(weights, room, count, memory, starts, heads, size, mixed):
+def _mix(
+    weights: Array, room: int, count: int, memory: Array, starts: Array, heads: int, size: int, mixed: Array
+) -> None:
     """Each head's weighted sum of values. Four sums at a time hide each one's latency."""
     for head in range(heads):
         for first in range(head * size, (head + 1) * size, 4 * LANES):
@@ -206,7 +220,21 @@ def _mix(weights, room, count, memory, starts, heads, size, mixed):
 
 
 @kernel
-def attend(raw, ranges, columns, memory, key_rows, bounds, counts, positions, heads, scale, bias, values, new_ranges):
+def attend(
+    raw: Array,
+    ranges: Array,
+    columns: Array,
+    memory: Array,
+    key_rows: Array,
+    bounds: Array,
+    counts: Array,
+    positions: Array,
+    heads: int,
+    scale: float,
+    bias: Array,
+    values: Array,
+    new_ranges: Array,
+) -> None:
     """Attention through a `View`. A memory row holds a token's keys, then its values."""
     inner, room, line = values.shape[1], -(-heads // LANES) * LANES, 64 // memory.itemsize
     size, starts = inner // heads, np.empty(key_rows.shape[1], np.int64)
@@ -238,7 +266,7 @@ def attend(raw, ranges, columns, memory, key_rows, bounds, counts, positions, he
 
 
 @kernel
-def quantize(weight, limit, quantized, scales, sums):
+def quantize(weight: Array, limit: int, quantized: Array, scales: Array, sums: Array) -> None:
     """Round each row of `weight` to integers from -`limit` to `limit`. `sums` gets the rounded rows' sums."""
     width = weight.shape[1]
     for row in range(len(weight)):

@@ -6,6 +6,7 @@ row's result never depends on where in a batch it lies. A uint16 array holds bfl
 
 # mypy: ignore-errors
 import operator
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -14,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 LANES = 16
+Vector = Any  # exists only inside compiled code
 
 
 def _lanes_of(element):
@@ -134,7 +136,7 @@ def totals(_, a, b, c, d):
 
 
 @register_jitable
-def aligned(size, dtype):
+def aligned(size: int, dtype: type) -> Any:
     """An uninitialised flat array that starts on a cache line. A vector that straddles two costs double."""
     array = np.empty(size + 32, dtype)
     first = -np.int64(array.ctypes.data) % 64 // array.itemsize
@@ -193,7 +195,7 @@ def prefetch(_, array, offset):
 
 
 @register_jitable
-def exp(x):
+def exp(x: Vector) -> Vector:
     """Within 3e-7 of e to the x, for x clipped to what float32 can hold the power of."""
     x = minimum(maximum(x, -87.0), 87.0)
     twos = _nearest(x * 1.4426950408889634)

@@ -1,6 +1,6 @@
 """Fuse several output layers' products and keep each row's best tokens, without storing a distribution."""
 
-# mypy: ignore-errors
+# mypy: disable-error-code="arg-type, assignment, no-any-return, untyped-decorator"
 import math
 
 import numpy as np
@@ -19,13 +19,16 @@ from unisono.models.cpu.simd import (
     store,
     total,
 )
-from unisono.native import inlined, kernel
+from unisono.native import Array, inlined, kernel
 
+Arrays = tuple[Array, ...]  # one for each member
 _TILE = 512  # columns; a tile's biases stay in the cache while every row passes
 
 
 @inlined
-def _offer(tile, first, size, row, allowed, end, may_end, tokens, values):
+def _offer(
+    tile: Array, first: int, size: int, row: int, allowed: Array, end: int, may_end: Array, tokens: Array, values: Array
+) -> None:
     """Insert a tile's allowed tokens into the row's sorted list of the best."""
     last = tokens.shape[1] - 1
     for start in range(0, size, LANES):
@@ -41,7 +44,18 @@ def _offer(tile, first, size, row, allowed, end, may_end, tokens, values):
 
 
 @kernel
-def scan(raws, ranges, columns, weights, log_sums, allowed, end, may_end, tokens, values):
+def scan(
+    raws: Arrays,
+    ranges: Arrays,
+    columns: Arrays,
+    weights: Array,
+    log_sums: Array,
+    allowed: Array,
+    end: int,
+    may_end: Array,
+    tokens: Array,
+    values: Array,
+) -> Array:
     """Fill `tokens` and `values` [rows, k] with the best of a weighted sum over members.
 
     With `log_sums` [members, rows] empty, the sum is of logits, and its log-sum-exp [rows] is returned.
