@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_jitable, register_model
+from numba.extending import models, overload, register_jitable, register_model
+
+intrinsic: Any = extending.intrinsic  # its stub counts the typing context among a call's arguments
 
 LANES = 16
 Vector = Any  # exists only inside compiled code
