@@ -25,7 +25,7 @@ def vector_kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A piece of a kernel, compiled into each caller so that the caller's constants reach it."""
-    return cast(Function, numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True)(function))
+    return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
 
 
 class _FirstCompile(event.Listener):

@@ -94,7 +94,7 @@ def _best_path(fit: Array) -> Array:
         for move in range(moves):
             came_from[segment, move] = leader if switched > totals[move] else move
             totals[move] = max(switched, totals[move]) + fit[segment, move]
-    path, move = np.empty(count, np.int32), totals.argmax()
+    path, move = np.empty(count, np.int32), int(totals.argmax())
     for segment in range(count - 1, -1, -1):
         path[segment], move = move, came_from[segment, move]
     return path
