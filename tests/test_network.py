@@ -59,6 +59,8 @@ def test_a_network_holds_every_word_once_and_the_skeleton_in_order(texts):
 
 @given(st.lists(lines, min_size=3, max_size=3, unique=True))
 def test_the_plain_network_decodes_the_best_path_of_any_skeleton(texts):
+    # Long shared ends keep the rules on a splice's length and on its first and last words out of play.
+    texts = [f"{'x' * 50} {text} {'y' * 50}" for text in texts]
     weights = DEFAULT_WEIGHTS["paper"] | {"language_model": 0.0}
     best = {}
     for skeleton in range(3):
@@ -72,11 +74,8 @@ def test_the_plain_network_decodes_the_best_path_of_any_skeleton(texts):
             best[text] = max(best.get(text, -np.inf), value)
     profile = Profile.untuned("012", "en").model_copy(update={"weights": {"paper": weights}})
     (result,) = combine({str(n): [text] for n, text in enumerate(texts)}, "en", profile=profile, method="paper")
-    # Rules may bar a better path, but only one that repeats a word or is far shorter than its skeleton.
-    longest = max(len(text.split()) for text in texts)
-    rivals = [
-        value for text, value in best.items() if len(set(text.split())) == len(text.split()) >= max(1, longest - 2)
-    ]
+    # A better path may be barred only for repeating a word.
+    rivals = [value for text, value in best.items() if len(set(text.split())) == len(text.split())]
     assert best[result] >= max(rivals, default=-np.inf) - 1e-6
 
 

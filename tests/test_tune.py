@@ -75,15 +75,15 @@ def test_other_settings_gain_too(options):
 
 
 @pytest.mark.parametrize("aid", ["rerank", "lm"])
-def test_an_aid_that_knows_the_answers_is_put_to_use(profile, aid):
-    aids = {
-        "rerank": lambda _, texts: [text in REFERENCE for text in texts],
-        "lm": estimate(map(words_of, REFERENCE), 3),
-    }
-    tuned = tune(DEV, REFERENCE[:120], to="en", **{aid: aids[aid]})
-    assert gain(combine(TEST, "en", profile=tuned, **{aid: aids[aid]})) > gain(combine(TEST, "en", profile=profile))
+def test_an_aid_that_knows_the_answers_is_put_to_use(aid):
+    """Where two systems differ, consensus cannot tell which is right."""
+    dev, test = ({name: systems[name] for name in ("s0", "s1")} for systems in (DEV, TEST))
+    lm = estimate(map(words_of, REFERENCE), 3)
+    given = {aid: lm if aid == "lm" else lambda _, texts: lm.score(list(map(words_of, texts)))}
+    tuned, unaided = tune(dev, REFERENCE[:120], to="en", **given), tune(dev, REFERENCE[:120], to="en")
+    assert gain(combine(test, "en", profile=tuned, **given)) > gain(combine(test, "en", profile=unaided)) + 3
     with pytest.raises(UnisonoError, match=f"tuned with --{aid}"):
-        combine(TEST, "en", profile=tuned)
+        combine(test, "en", profile=tuned)
 
 
 def test_ratings_teach_what_no_reference_would():
