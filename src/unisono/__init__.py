@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from unisono.decoding.ensemble import Ensemble
     from unisono.decoding.tuning import tune_ensemble
     from unisono.metrics.scoring import score
+    from unisono.training.train import train
 
-__all__ = ["Ensemble", "Profile", "UnisonoError", "check", "combine", "score", "tune", "tune_ensemble"]
+__all__ = ["Ensemble", "Profile", "UnisonoError", "check", "combine", "score", "train", "tune", "tune_ensemble"]
 
 # Loaded on first use, so that nobody waits for PyTorch or Numba without needing them.
 _HOMES = {
@@ -24,6 +25,7 @@ _HOMES = {
     "check": "combining.checking",
     "combine": "combining.combiner",
     "score": "metrics.scoring",
+    "train": "training.train",
     "tune": "combining.tuning",
     "tune_ensemble": "decoding.tuning",
 }
@@ -32,6 +34,6 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'unisono' has no attribute {name!r}")
-    if _HOMES[name].startswith("decoding") and not all(map(find_spec, ["torch", "tokenizers", "babel"])):
+    if _HOMES[name].startswith(("decoding", "training", "exporting")) and not all(map(find_spec, ["torch", "tokenizers", "babel"])):
         raise UnisonoError('Running models needs the neural extra. In the Unisono folder: pip install ".[neural]"')
     return getattr(import_module(f"unisono.{_HOMES[name]}"), name)

@@ -34,6 +34,7 @@ Models = Annotated[
     list[str] | None,
     Option("--model", "-m", metavar="MODEL", help="A hub name or a folder. Repeat it for an ensemble."),
 ]
+Dev = Annotated[tuple[str, str] | None, Option(metavar="SRC TGT", help="Held-out pairs to measure BLEU on.")]
 Beam = Annotated[int, Option(help="Hypotheses kept at each step of a search.")]
 Prompt = Annotated[
     str | None,

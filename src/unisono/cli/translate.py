@@ -44,6 +44,7 @@ def translate(
         str | None, Option(metavar="FILE", help="Print the log-probability of each of these translations.")
     ] = None,
     prompt: options.Prompt = None,
+    tag: Annotated[str | None, Option(help="Translate in the manner of the training corpus with this tag.")] = None,
     precision: options.Precision = "auto",
     threads: options.Threads = None,
     device: options.Device = "auto",
@@ -69,6 +70,7 @@ def translate(
         source_language=source_language,
         target_language=to,
         prompt=prompt,
+        tag=tag,
         precision=precision,
         threads=threads,
         device=device,

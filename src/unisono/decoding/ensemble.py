@@ -45,6 +45,7 @@ class Ensemble:
         source_language: str | None = None,
         target_language: str | None = None,
         prompt: str | None = None,
+        tag: str | None = None,
         precision: str = "auto",
         threads: int | None = None,
         device: str = "auto",
@@ -74,7 +75,7 @@ class Ensemble:
         self._rows = _CPU_ROWS if on_cpu else _GPU_ROWS
         self._batch_tokens = batch_tokens or 12 * self._rows
         self._workers = Workers(threads or core_count(), on_cpu, split_products=self.precision != "int8")
-        self._direction = Direction(source_language, target_language, prompt)
+        self._direction = Direction(source_language, target_language, prompt, tag)
         self.members = load_members(list(shares), self._direction, devices, self.precision)
         self._groups = form_groups(self.members, list(shares.values()), fusion)
 

@@ -10,11 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from filelock import FileLock, Timeout
-
 from unisono.decoding.settings import Translation
 from unisono.errors import UnisonoError
-from unisono.text.files import PathLike
+from unisono.text.files import PathLike, locking
 
 WINDOW = 2000  # lines that are sorted by length together
 _PATIENCE = 0.1  # seconds
@@ -62,24 +60,18 @@ def resumable(translate: Translate, output: PathLike, settings: str) -> Iterator
     """
     path = Path(f"{output}.partial")
     path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(f"{path}.lock", blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise UnisonoError(f"Another run is writing {output}. Wait for it, or choose another path.") from None
-    try:
-        with path.open("a+b") as file:
-            file.seek(0)
-            if not _MARK.startswith(file.read(len(_MARK))):
-                raise UnisonoError(f"{path} is in the way, and Unisono did not write it. Move it.")
-            file.seek(0)
-            yield _Journal(file, translate, settings).translate
-        path.unlink()
-    finally:
-        if path.exists() and not path.stat().st_size:
+    with locking(Path(f"{path}.lock"), output):
+        try:
+            with path.open("a+b") as file:
+                file.seek(0)
+                if not _MARK.startswith(file.read(len(_MARK))):
+                    raise UnisonoError(f"{path} is in the way, and Unisono did not write it. Move it.")
+                file.seek(0)
+                yield _Journal(file, translate, settings).translate
             path.unlink()
-        lock.release()
-        Path(lock.lock_file).unlink(missing_ok=True)
+        finally:
+            if path.exists() and not path.stat().st_size:
+                path.unlink()
 
 
 _MARK = b'{"unisono": "'

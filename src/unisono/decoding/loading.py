@@ -28,7 +28,7 @@ def member_name(model: PathLike) -> str:
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def blaming(name: str) -> Iterator[None]:
     try:
         yield
     except KeyError as error:
@@ -43,7 +43,7 @@ def load_members(
     """Members take the devices in turn. Their output layers all sit on the first, so only states cross over."""
     folders, checkpoints = {name: find_folder(name) for name in names}, {}
     for name, folder in folders.items():
-        with _blaming(name):
+        with blaming(name):
             config = read_json(folder / "config.json")
             if config.get("model_type") in FAMILIES or config.get("is_encoder_decoder"):
                 checkpoints[name] = import_checkpoint(folder, direction)
@@ -62,7 +62,7 @@ def load_members(
     members: list[Member] = []
     for place, name in enumerate(names):
         device = devices[place % len(devices)]
-        with _blaming(name):
+        with blaming(name):
             if checkpoint := checkpoints.get(name):
                 spec, operations = checkpoint.spec, operations_for(checkpoint.spec, device, precision)
                 output_operations = operations if device == devices[0] else operations_for(spec, devices[0], precision)

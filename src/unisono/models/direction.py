@@ -14,6 +14,7 @@ class Direction:
     source: str | None = None
     target: str | None = None
     prompt: str | None = None  # replaces a model's own; may hold {source}, {target} and {text}
+    tag: str | None = None  # of the training corpus whose manner is wanted
 
     def both(self) -> tuple[str, str]:
         if not (self.source and self.target):

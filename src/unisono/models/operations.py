@@ -21,10 +21,18 @@ class View(NamedTuple):
     positions: Array  # [queries] int32, counted as its keys are
 
 
+class Distances(NamedTuple):
+    """A block's prepared tables of relative positions."""
+
+    bias: Any = None
+    keys: Any = None
+
+
 class Operations(Protocol):
     # Preparing weights, once.
     def table(self, weight: Tensor) -> Any: ...
     def distance_bias(self, weight: Tensor) -> Any: ...
+    def distance_keys(self, weight: Tensor, heads: int) -> Any: ...
     def linear(self, weight: Tensor, bias: Tensor | None) -> Any: ...
     def norm(self, gain: Tensor, bias: Tensor | None) -> Any: ...
 
@@ -48,8 +56,8 @@ class Operations(Protocol):
 
     def prepare_view(self, view: View) -> Any: ...
 
-    def attend(self, product: Any, memory: Any, view: Any, stack: Stack, scale: float, bias: Any | None) -> Any:
-        """An operand. The queries are the product's first columns. `bias` is by head and clipped distance."""
+    def attend(self, product: Any, memory: Any, view: Any, stack: Stack, scale: float, distances: Distances) -> Any:
+        """An operand. The queries are the product's first columns."""
 
     def logits(self, product: Any) -> Tensor:
         """[rows, columns] float32."""

@@ -4,9 +4,11 @@ Under `encoder.` and `decoder.`, where a name in brackets is optional and a line
 `.weight` and maybe a `.bias`:
 
     embedding  [positions]  [distance_bias]  [embedding_norm]  [final_norm]
-    N.self.{norm,qkv,out}   N.ffn.{norm,up,down}   and in the decoder N.cross.{norm,q,kv,out}
+    N.self.{norm,qkv,out,[distance_keys]}   N.ffn.{norm,up,down}   and in the decoder N.cross.{norm,q,kv,out}
 
-`output` maps the decoder's states to logits. A gated `up` holds the gate's rows first.
+`output` maps the decoder's states to logits. A gated `up` holds the gate's rows first. The two tables by
+distance have a row for each key position less query position, from -reach to reach. T5's is added to the scores,
+and Shaw's (2018) to every head's keys.
 """
 
 from collections.abc import Mapping
@@ -58,7 +60,8 @@ def check_shapes(spec: Spec, weights: Mapping[str, Tensor]) -> None:
             "embedding": (len(tensor), width),
             "output": (len(weights["decoder.embedding"]), width),
             "positions": (spec.max_positions, width),
-            "distance_bias": (len(tensor), stack.heads),
+            "distance_bias": (len(tensor) | 1, stack.heads),
+            "distance_keys": (len(tensor) | 1, stack.head_size),
         }
         expected = shapes.get(name.removesuffix(".weight").removesuffix(".bias").split(".")[-1], (width,))
         if tensor.shape != (expected[:1] if name.endswith(".bias") else expected):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from unisono.models.operations import View
+from unisono.models.operations import Distances, View
 from unisono.models.spec import Spec, Stack
 from unisono.native import Array
 
@@ -29,8 +29,20 @@ class _PaddedView(NamedTuple):
     unpadded: Tensor  # [rows] places in the flattened [groups, queries]
 
 
+def distance_terms(queries: Tensor, distances: Distances, scale: float) -> Tensor | None:
+    """What each distance adds to a score: [..., heads, queries, distances] from [..., heads, queries, head size]."""
+    terms: Tensor | None = None
+    if distances.keys is not None:
+        terms = queries @ (distances.keys.T * scale)
+    elif distances.bias is not None:
+        terms = distances.bias.T[:, None].expand(*queries.shape[:-1], -1)
+    return terms
+
+
 class TorchOperations:
     """Products are in `dtype`. States stay in float32, since T5's outgrow the precision of anything less."""
+
+    _attention_dropout = 0.0
 
     def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
         self.device, self._dtype = device, dtype
@@ -43,6 +55,9 @@ class TorchOperations:
 
     distance_bias = table
 
+    def distance_keys(self, weight: Tensor, heads: int) -> Tensor:
+        return self.table(weight)
+
     def linear(self, weight: Tensor, bias: Tensor | None) -> Affine:
         return self.table(weight), None if bias is None else self.table(bias)
 
@@ -50,7 +65,7 @@ class TorchOperations:
         return gain.to(self.device, copy=True), None if bias is None else bias.to(self.device, copy=True)
 
     def embed(self, words: Tensor, tokens: Array, scale: float, places: Tensor | None, positions: Array) -> Tensor:
-        states = words[self._send(tokens)].float() * scale
+        states = functional.embedding(self._send(tokens), words).float() * scale
         return states if places is None else states + places[self._send(positions)]
 
     def add_norm(
@@ -88,22 +103,19 @@ class TorchOperations:
         return _PaddedView(query_rows, self._send(view.key_rows), visible[:, None], distances, unpadded)
 
     def attend(
-        self,
-        product: Tensor,
-        memory: Tensor,
-        view: _PaddedView,
-        stack: Stack,
-        scale: float,
-        bias: Tensor | None,
+        self, product: Tensor, memory: Tensor, view: _PaddedView, stack: Stack, scale: float, distances: Distances
     ) -> Tensor:
         parts = product[:, : memory.shape[1] // 2][view.query_rows], *memory[view.key_rows].chunk(2, dim=-1)
         # Each is [groups, heads, queries or keys, head size].
         queries, keys, values = (part.unflatten(-1, (stack.heads, -1)).transpose(1, 2) for part in parts)
         mask = view.visible
-        if bias is not None:
-            reach = len(bias) // 2
-            mask = bias[view.distances.clamp(-reach, reach) + reach].permute(0, 3, 1, 2).masked_fill(~mask, -torch.inf)
-        mixed = functional.scaled_dot_product_attention(queries, keys, values, mask.contiguous(), scale=scale)
+        if (terms := distance_terms(queries, distances, scale)) is not None:
+            reach = terms.shape[-1] // 2
+            places = (view.distances.clamp(-reach, reach) + reach)[:, None].expand(-1, stack.heads, -1, -1)
+            mask = terms.gather(3, places).masked_fill(~mask, -torch.inf)
+        mixed = functional.scaled_dot_product_attention(
+            queries, keys, values, mask.contiguous(), self._attention_dropout, scale=scale
+        )
         return mixed.transpose(1, 2).flatten(2).flatten(0, 1)[view.unpadded]
 
     def logits(self, product: Tensor) -> Tensor:

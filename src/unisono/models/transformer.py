@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from unisono.metrics.ngrams import bounds_of
-from unisono.models.operations import Operations, View
+from unisono.models.operations import Distances, Operations, View
 from unisono.models.spec import Spec, Stack
 from unisono.native import Array
 
@@ -50,6 +50,7 @@ class _Block(NamedTuple):
     inward: Any
     outward: Any
     norm_after: Any  # its own norm in a post-norm model, else the next block's
+    distances: Distances
 
 
 class _Side:
@@ -70,7 +71,7 @@ class _Side:
             return operations.linear(weights[f"{side}.{name}.weight"], weights.get(f"{side}.{name}.bias"))
 
         self._places = optional(operations.table, "positions")
-        self._distance_bias = optional(operations.distance_bias, "distance_bias")
+        distance_bias = optional(operations.distance_bias, "distance_bias")
         self._embedding_norm = norm("embedding_norm")
         maps = {"self": ("qkv", "out"), "cross": ("q", "out"), "ffn": ("up", "down")}
         blocks = [(kind, n) for n in range(stack.layers) for kind in maps if kind != "cross" or side == "decoder"]
@@ -83,6 +84,10 @@ class _Side:
                 linear(f"{n}.{kind}.{maps[kind][0]}"),
                 linear(f"{n}.{kind}.{maps[kind][1]}"),
                 norm_after,
+                Distances(
+                    distance_bias if kind == "self" else None,
+                    optional(lambda keys: operations.distance_keys(keys, stack.heads), f"{n}.{kind}.distance_keys"),
+                ),
             )
             for (kind, n), norm_after in zip(blocks, later, strict=True)
         ]
@@ -92,21 +97,18 @@ class _Side:
         """The last layer's output, as an operand."""
         spec, stack, operations = self._spec, self._stack, self._operations
         scale = stack.head_size**-0.5 if spec.scaled_attention else 1.0
-        own_view, source_view = (
-            operations.prepare_view(own.view),
-            source and operations.prepare_view(source.view),
-        )
+        own_view, source_view = operations.prepare_view(own.view), source and operations.prepare_view(source.view)
         states = operations.embed(words, tokens, spec.embedding_scale, self._places, own.view.positions)
         if self._embedding_norm is not None:
             states, _ = operations.add_norm(states, None, self._embedding_norm, True, spec)
         states, operand = operations.add_norm(states, None, self._first_norm, False, spec)
-        for kind, layer, inward, outward, norm_after in self._blocks:
+        for kind, layer, inward, outward, norm_after, distances in self._blocks:
             product = operations.multiply(operand, inward)
             if kind == "self":
                 operations.remember(product, own.memories[layer], own.first_row)
-                operand = operations.attend(product, own.memories[layer], own_view, stack, scale, self._distance_bias)
+                operand = operations.attend(product, own.memories[layer], own_view, stack, scale, distances)
             elif kind == "cross" and source:
-                operand = operations.attend(product, source.memories[layer], source_view, stack, scale, None)
+                operand = operations.attend(product, source.memories[layer], source_view, stack, scale, distances)
             else:
                 operand = operations.activate(product, spec)
             update = operations.multiply(operand, outward)

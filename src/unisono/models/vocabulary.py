@@ -28,15 +28,18 @@ def _piece_surface(piece: str) -> bytes:
     return bytes.fromhex(piece[3:5]) if re.fullmatch(r"<0x[0-9A-F]{2}>", piece) else piece.replace("▁", " ").encode()
 
 
+def _read_pieces(model: Path) -> sentencepiece.SentencePieceProcessor:
+    try:
+        return sentencepiece.SentencePieceProcessor(model_file=str(model))
+    except (OSError, RuntimeError) as error:
+        raise UnisonoError(f"Cannot read the vocabulary {model}: {error}.") from None
+
+
 class PieceVocabulary:
     """A SentencePiece model whose pieces are numbered by a table of their own, as in Marian and M2M100."""
 
     def __init__(self, model: Path, numbers: Mapping[str, int]) -> None:
-        try:
-            self._pieces = sentencepiece.SentencePieceProcessor(model_file=str(model))
-            self._unknown = numbers["<unk>"]
-        except (OSError, RuntimeError, KeyError) as error:
-            raise UnisonoError(f"Cannot read the vocabulary {model}: {error}.") from None
+        self._pieces, self._unknown = _read_pieces(model), numbers["<unk>"]
         self.numbers, self._by_number = numbers, {number: piece for piece, number in numbers.items()}
         self.special = {numbers[piece] for piece in ("<s>", "</s>", "<unk>", "<pad>") if piece in numbers}
         self.special |= {
@@ -53,6 +56,24 @@ class PieceVocabulary:
         return text.decode(errors="replace").strip()
 
     surface = staticmethod(_piece_surface)
+
+
+class LosslessVocabulary(PieceVocabulary):
+    """One that Unisono learned. Any text comes back as it went in, apart from spaces at its ends."""
+
+    def __init__(self, model: Path) -> None:
+        pieces = _read_pieces(model)
+        super().__init__(model, {pieces.id_to_piece(number): number for number in range(len(pieces))})
+        self.special = {number for number in range(len(pieces)) if pieces.is_control(number)} | {self._unknown}
+
+    def encode(self, text: str) -> list[int]:
+        # SentencePiece would take a literal ▁ for a space, so it is spelled in bytes.
+        first, *rest = text.split("▁")
+        ids: list[int] = self._pieces.encode(first)
+        for part in rest:
+            ids += [self.numbers[f"<0x{byte:02X}>"] for byte in "▁".encode()]
+            ids += self._pieces.encode(f"\n{part}")[2:]  # less the space that it adds, and the LF, which no piece has
+        return ids
 
 
 class HubVocabulary:

@@ -1,5 +1,6 @@
 """The one reader and the one writer of text files."""
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -8,6 +9,7 @@ import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import zip_longest
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +20,7 @@ from unisono.errors import UnisonoError
 
 PathLike = str | os.PathLike[str]
 MAX_LINE_LENGTH = 1_000_000
+DRAFT = ".unisono-"  # begins the name of whatever is not yet whole
 
 
 def read_lines(path: PathLike, encoding: str = "utf-8") -> Iterator[str]:
@@ -63,6 +66,27 @@ def _checked(line: str, path: PathLike, number: int) -> str:
     return line.rstrip("\r")
 
 
+def read_pairs(source: PathLike, target: PathLike, encoding: str = "utf-8") -> Iterator[tuple[str, str]]:
+    """Yield the lines of two files that must be equally long."""
+    pairs = zip_longest(read_lines(source, encoding), read_lines(target, encoding))
+    for done, (left, right) in enumerate(pairs):
+        if left is None or right is None:
+            longer = done + 1 + sum(1 for _ in pairs)
+            counts = (done, longer) if left is None else (longer, done)
+            raise UnisonoError(
+                f"{source} has {counts[0]} lines, but {target} has {counts[1]}. Line N of each must be one pair."
+            )
+        yield left, right
+
+
+def digest(path: PathLike) -> str:
+    """Changes when a file's content does."""
+    hasher = hashlib.sha256()
+    for chunk in _read_bytes(path):
+        hasher.update(chunk)
+    return hasher.hexdigest()[:32]
+
+
 def read_text(path: PathLike) -> str:
     """A whole file of settings."""
     try:
@@ -94,7 +118,7 @@ def write_whole(path: PathLike | None, locked: bool = False) -> Iterator[IO[str]
         with Path(path).open("w", encoding="utf-8", newline="\n") as device, _spooled_to(device) as file:
             yield file
     else:
-        with _replacing(path, locked) as draft, xopen(draft, "wt", newline="\n", threads=0) as file:
+        with replacing(path, locked) as draft, xopen(draft, "wt", newline="\n", threads=0) as file:
             yield file
 
 
@@ -107,11 +131,11 @@ def _spooled_to(stream: IO[str]) -> Iterator[IO[str]]:
 
 
 @contextmanager
-def _replacing(path: PathLike, locked: bool) -> Iterator[Path]:
+def replacing(path: PathLike, locked: bool = False) -> Iterator[Path]:
     """Yield a draft beside `path` that takes its place if the block succeeds."""
     target = Path(path).resolve()
     mark = zlib.crc32(os.fsencode(target.name)) if locked else secrets.token_hex(6)
-    draft = target.with_name(f".unisono-{mark}{target.suffix}")  # the suffix picks the codec
+    draft = target.with_name(f"{DRAFT}{mark}{target.suffix}")  # the suffix picks the codec
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         draft.touch(exist_ok=locked)
@@ -126,6 +150,41 @@ def _replacing(path: PathLike, locked: bool) -> Iterator[Path]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: PathLike) -> Iterator[Path]:
+    """Yield a draft folder that becomes `path` if the block succeeds. Nothing that exists is replaced."""
+    target = Path(path).resolve()
+    if target.exists() and not (target.is_dir() and not any(target.iterdir())):
+        raise UnisonoError(f"{path} exists already. Choose another path, or remove it.")
+    draft = target.with_name(f"{DRAFT}{secrets.token_hex(6)}")
+    try:
+        draft.mkdir(parents=True)
+    except OSError as error:
+        raise UnisonoError(f"Cannot write {path}: {error.strerror}.") from None
+    try:
+        yield draft
+        draft.replace(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def locking(lock_file: Path, output: PathLike) -> Iterator[None]:
+    """Keep a second run away from `output`. The lock goes with its process, however that ends."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(lock_file, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UnisonoError(f"Another run is writing {output}. Wait for it, or choose another path.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+        lock_file.unlink(missing_ok=True)
 
 
 def refuse_overwriting(inputs: Iterable[PathLike | None], outputs: Iterable[PathLike | None]) -> None:

@@ -1,8 +1,8 @@
 """Settings that are stored as JSON with a format version."""
 
-from typing import Self
+from typing import ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from unisono.errors import UnisonoError
 from unisono.text.files import PathLike, read_text, write_whole
@@ -16,23 +16,33 @@ class Record(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
+def first_problem(error: ValidationError) -> str:
+    """A wrong format or kind comes first, as it explains the rest."""
+    problems = {".".join(map(str, problem["loc"])): problem["msg"] for problem in error.errors()}
+    key = next((key for key in ("format", "kind") if key in problems), next(iter(problems)))
+    message = problems[key].removeprefix("Value error, ").replace("Extra inputs are not permitted", "unknown key")
+    return f"{key}: {message}" if key else message
+
+
 class Stored(Record):
     format: int = FORMAT
+    complaint: ClassVar[str] = "{path} is not a profile for this command ({detail}). Mend it, or tune again."
+
+    @field_validator("format")
+    @classmethod
+    def _known(cls, number: int) -> int:
+        if number != FORMAT:
+            raise ValueError(f"it has format {number}, and this Unisono reads {FORMAT}")
+        return number
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         try:
-            stored = cls.model_validate_json(read_text(path))
+            return cls.model_validate_json(read_text(path))
         except ValidationError as error:
-            problems = {".".join(map(str, problem["loc"])): problem for problem in error.errors()}
-            key = "kind" if "kind" in problems else next(iter(problems))
-            detail = f"{key}: {problems[key]['msg']}" if key else problems[key]["msg"]
-            raise UnisonoError(
-                f"{path} is not a profile for this command ({detail}). Mend it, or tune again."
-            ) from None
-        if stored.format != FORMAT:
-            raise UnisonoError(f"{path} has format {stored.format}, and this Unisono reads {FORMAT}. Upgrade Unisono.")
-        return stored
+            if any(problem["loc"] == ("format",) for problem in error.errors()):
+                raise UnisonoError(f"Cannot open {path} ({first_problem(error)}). Upgrade Unisono.") from None
+            raise UnisonoError(cls.complaint.format(path=path, detail=first_problem(error))) from None
 
     def save(self, path: PathLike | None) -> None:
         with write_whole(path) as file:

@@ -232,6 +232,7 @@ def attend(
     heads: int,
     scale: float,
     bias: Array,
+    distance_keys: Array,
     values: Array,
     new_ranges: Array,
 ) -> None:
@@ -240,12 +241,16 @@ def attend(
     size, starts = inner // heads, np.empty(key_rows.shape[1], np.int64)
     queries, mixed = aligned(inner, np.float32), aligned(inner + 3 * LANES, np.float32)
     weights = aligned((len(starts) + 1) * room, np.float32)
+    if len(distance_keys):  # they make a bias of each query's own
+        bias = np.zeros((len(distance_keys) + 1, room), np.float32)[:-1]
     for group in range(len(key_rows)):
         following = min(group + 1, len(key_rows) - 1)
         share = -(-2 * inner // line // max(1, bounds[group + 1] - bounds[group])) * line
         for row in range(bounds[group], bounds[group + 1]):
             for column in range(0, inner, LANES):
                 store(queries, column, read(raw, columns, row, column, ranges[row, 0], ranges[row, 1]) * scale)
+            for distance in range(len(distance_keys)):
+                _match(queries, distance_keys, distance * inner, heads, size, bias, distance * room)
             count, fetched = counts[row], (row - bounds[group]) * share
             for key in range(count):
                 # Each query fetches its share of what the next group will need.

@@ -10,7 +10,7 @@ from unisono.errors import UnisonoError
 from unisono.models.cpu import kernels
 from unisono.models.cpu.products import Linear
 from unisono.models.cpu.simd import LANES, aligned
-from unisono.models.operations import View
+from unisono.models.operations import Distances, View
 from unisono.models.spec import Spec, Stack
 from unisono.native import Array
 
@@ -51,6 +51,9 @@ class CpuOperations:
 
     def distance_bias(self, weight: Tensor) -> Array:
         return np.pad(weight.numpy(), ((0, 0), (0, -weight.shape[1] % LANES)))
+
+    def distance_keys(self, weight: Tensor, heads: int) -> Array:
+        return weight.repeat(1, heads).numpy()
 
     def linear(self, weight: Tensor, bias: Tensor | None) -> Linear:
         return Linear(weight, bias, self._precision)
@@ -104,10 +107,11 @@ class CpuOperations:
         return view
 
     def attend(
-        self, product: Product, memory: Array, view: View, stack: Stack, scale: float, bias: Array | None
+        self, product: Product, memory: Array, view: View, stack: Stack, scale: float, distances: Distances
     ) -> Operand:
         operand = self._operand(len(product.ranges), memory.shape[1] // 2)
-        kernels.attend(*product, memory, *view, stack.heads, scale, _NOTHING if bias is None else bias, *operand)
+        bias, keys = (_NOTHING if table is None else table for table in distances)
+        kernels.attend(*product, memory, *view, stack.heads, scale, bias, keys, *operand)
         return operand
 
     def logits(self, product: Product) -> Tensor:

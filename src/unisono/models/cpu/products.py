@@ -1,4 +1,4 @@
-"""Matrix products with prepacked weights. Every call into oneDNN is here."""
+"""Matrix products, most with prepacked weights. Every call into oneDNN is here."""
 
 from functools import cache
 
@@ -15,12 +15,36 @@ _USUAL_ROWS = 128  # oneDNN lays weights out for this; they then serve any numbe
 _NO_ZERO_POINT = torch.zeros(1, dtype=torch.long)
 
 
+@cache
 def available() -> bool:
     return bool(torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get("avx2"))
 
 
 def has_bfloat16() -> bool:
     return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+def has_native_bfloat16() -> bool:
+    """Other CPUs with AVX-512 only emulate it, more slowly than float32."""
+    return available() and has_bfloat16() and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def as_array(tensor: Tensor) -> Array:
+    """For the kernels. NumPy has no bfloat16, so uint16 holds it."""
+    tensor = tensor.detach().contiguous()
+    return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+
+
+def multiply(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right`. PyTorch gives float32 to MKL, which has less than half of oneDNN's speed on AMD's CPUs."""
+    if left.dtype == torch.float32 and left.is_cpu and available():
+        return _multiply_floats(left, right.T)
+    return left @ right
+
+
+def _multiply_floats(values: Tensor, weight: Tensor) -> Tensor:
+    product: Tensor = torch.ops.mkldnn._linear_pointwise.default(values, weight, None, "none", [], "")
+    return product
 
 
 def _pack_int8(weight: Tensor) -> Tensor:
@@ -70,7 +94,4 @@ class Linear:
         operand = torch.from_numpy(values)
         if self._scales is not None:
             return _multiply_int8(operand, self._packed, self._scales).numpy()
-        halved = values.dtype == np.uint16  # NumPy has no bfloat16
-        operand = operand.view(torch.bfloat16) if halved else operand
-        product: Tensor = torch.ops.mkldnn._linear_pointwise.default(operand, self._packed, None, "none", [], "")
-        return (product.view(torch.uint16) if halved else product).numpy()
+        return as_array(_multiply_floats(operand.view(torch.bfloat16) if values.itemsize == 2 else operand, self._packed))

@@ -1,14 +1,15 @@
 """Importers map a published checkpoint's names and settings onto our Transformer's."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from unisono.errors import UnisonoError
 from unisono.models.direction import Direction
 from unisono.models.folders import read_json
-from unisono.models.importers import m2m100, marian, mbart, t5
+from unisono.models.importers import m2m100, marian, mbart, own, t5
 from unisono.models.importers.checkpoint import Checkpoint
 
-FAMILIES = {"marian": marian.load, "m2m_100": m2m100.load, "mbart": mbart.load, "t5": t5.load}
+FAMILIES = {"unisono": own.load,"marian": marian.load, "m2m_100": m2m100.load, "mbart": mbart.load, "t5": t5.load}
 
 
 def import_checkpoint(folder: Path, direction: Direction) -> Checkpoint:
@@ -19,4 +20,7 @@ def import_checkpoint(folder: Path, direction: Direction) -> Checkpoint:
         raise UnisonoError(
             f"its type {config.get('model_type')!r} is none of {', '.join(FAMILIES)} or a decoder-only model"
         )
-    return FAMILIES[config["model_type"]](folder, config, direction)
+    checkpoint = FAMILIES[config["model_type"]](folder, config, direction)
+    if direction.tag and config["model_type"] != "unisono":  # with no token for it, a tag is text
+        return replace(checkpoint, encode_source=lambda text: checkpoint.encode_source(f"<{direction.tag}> {text}"))
+    return checkpoint

@@ -1,5 +1,7 @@
 """The settings and tensor names that Marian, M2M100 and mBART share."""
 
+from functools import cache
+
 import torch
 from torch import Tensor
 
@@ -71,7 +73,9 @@ def rename(theirs: Weights, spec: Spec, config: Config) -> Weights:
     return ours
 
 
-def sinusoids(positions: Tensor, exponents: Tensor) -> Weights:
-    """Both sides' position tables, with all sines before all cosines."""
-    angles = positions[:, None].double() / 10000 ** exponents.double()
+@cache
+def sinusoids(spec: Spec, first: int = 0, longest_wave: bool = False) -> Weights:
+    """Both sides' position tables, with all sines before all cosines. M2M100's include the `longest_wave`."""
+    exponents = torch.arange(spec.width // 2) / (spec.width // 2 - longest_wave)
+    angles = (torch.arange(spec.max_positions) + first)[:, None].double() / 10000 ** exponents.double()
     return dict.fromkeys(["encoder.positions", "decoder.positions"], torch.cat([angles.sin(), angles.cos()], 1).float())

@@ -3,8 +3,6 @@
 import re
 from pathlib import Path
 
-import torch
-
 from unisono.models.direction import Direction, pick_code
 from unisono.models.folders import read_json
 from unisono.models.importers import bart_layout
@@ -31,9 +29,8 @@ def load(folder: Path, config: Config, direction: Direction) -> Checkpoint:
     before, after = ([], [end, source]) if settings.get("legacy_behaviour") else ([source], [end])
 
     def rename(theirs: Weights) -> Weights:
-        positions = torch.arange(spec.max_positions) + config["pad_token_id"] + 1
-        exponents = torch.arange(spec.width // 2) / (spec.width // 2 - 1)
-        return bart_layout.rename(theirs, spec, config) | bart_layout.sinusoids(positions, exponents)
+        positions = bart_layout.sinusoids(spec, first=config["pad_token_id"] + 1, longest_wave=True)
+        return bart_layout.rename(theirs, spec, config) | positions
 
     start = [config["decoder_start_token_id"], target]
     return Checkpoint(spec, rename, lambda text: before + vocabulary.encode(text) + after, vocabulary, start, end)

@@ -34,9 +34,11 @@ def load(folder: Path, config: Config, direction: Direction) -> Checkpoint:
         # The original has no pad token. Conversion added a row of zeros, whose logit would take probability.
         if config["pad_token_id"] != end:
             ours["output.bias"][config["pad_token_id"]] = NEVER
-        return ours | bart_layout.sinusoids(
-            torch.arange(spec.max_positions), torch.arange(0, spec.width, 2) / spec.width
-        )
+        if (words := ours["decoder.embedding"]).requires_grad:  # other decoders rely on that row staying zero
+            pad = torch.arange(len(words), device=words.device)[:, None] == config["pad_token_id"]
+            held = torch.where(pad, words.detach(), words)
+            ours = {name: held if tensor is words else tensor for name, tensor in ours.items()}
+        return ours | bart_layout.sinusoids(spec)
 
     languages = (
         _one_language(settings.get("source_lang")),

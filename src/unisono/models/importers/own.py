@@ -1,0 +1,65 @@
+"""The models that Unisono trains from scratch: pre-norm, with one table of embeddings and no biases in linear maps."""
+
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from unisono.errors import UnisonoError
+from unisono.models.direction import Direction, pick_code
+from unisono.models.importers.bart_layout import sinusoids
+from unisono.models.importers.checkpoint import Checkpoint, Config, Weights
+from unisono.models.spec import Spec
+from unisono.models.vocabulary import LosslessVocabulary
+from unisono.text.languages import language_code
+from unisono.text.stored import Stored
+
+VOCABULARY = "vocabulary.model"
+START, END = "<pad>", "</s>"
+# Every vocabulary has these spare tokens, so that tags never make two vocabularies differ.
+TAG_SLOTS = [f"<tag{number}>" for number in range(61)]
+
+
+class Card(Stored):
+    """config.json"""
+
+    complaint: ClassVar[str] = "{path} is damaged ({detail})."
+
+    model_type: Literal["unisono"] = "unisono"
+    spec: Spec
+    source_languages: list[str]
+    target_languages: list[str]
+    tags: list[str]  # by slot: corpus tags, and target languages as >>de<<
+
+
+def language_tag(language: str) -> str:
+    return f">>{language}<<"
+
+
+def load(folder: Path, config: Config, direction: Direction) -> Checkpoint:
+    card, vocabulary = Card.load(folder / "config.json"), LosslessVocabulary(folder / VOCABULARY)
+    sources, targets, tags = card.source_languages, card.target_languages, []
+    if len(sources) > 1 and direction.source:
+        pick_code(direction.source, sources)
+    if len(targets) > 1:
+        if not direction.target:
+            raise UnisonoError(f"it translates into {', '.join(targets)}, so it needs --to")
+        tags.append(language_tag(pick_code(direction.target, targets)))
+    if direction.tag:
+        if direction.tag not in card.tags:
+            raise UnisonoError(f"it was not trained with the tag {direction.tag}")
+        tags.append(direction.tag)
+    prefix, end = [vocabulary.numbers[TAG_SLOTS[card.tags.index(tag)]] for tag in tags], vocabulary.numbers[END]
+
+    def rename(stored: Weights) -> Weights:
+        tied = dict.fromkeys(["encoder.embedding", "decoder.embedding", "output.weight"], stored["embedding"])
+        return {name: tensor for name, tensor in stored.items() if name != "embedding"} | tied | sinusoids(card.spec)
+
+    source, target = (language_code(known[0]) if len(known) == 1 else None for known in (sources, targets))
+    return Checkpoint(
+        card.spec,
+        rename,
+        lambda text: [*prefix, *vocabulary.encode(text), end],
+        vocabulary,
+        [vocabulary.numbers[START]],
+        end,
+        (source, target),
+    )

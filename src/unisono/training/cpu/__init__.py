@@ -1,0 +1,1 @@
+"""The training operations as compiled CPU kernels, with their gradients."""

@@ -1,0 +1,173 @@
+"""One update of the weights. A batch is cut into parts, which threads or processes take in turn."""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.parallel import DistributedDataParallel
+
+from unisono.errors import UnisonoError
+from unisono.models.cpu import allocator, products
+from unisono.models.cpu.operations import supports
+from unisono.models.importers.checkpoint import Checkpoint, Weights
+from unisono.models.transformer import Tokens, Transformer
+from unisono.training.cpu.operations import CpuTrainingOperations
+from unisono.training.operations import TrainingOperations
+from unisono.training.optimizer import Optimizer
+from unisono.training.settings import Settings
+from unisono.training.store import Pairs
+from unisono.training.team import Team
+
+Outcome = TypeVar("Outcome")
+_SMALLEST_PART = 350  # tokens; with fewer, a thread spends more on the weights than on the text
+_MAX_LANES = 8  # each holds a whole gradient
+_MAX_GRADIENT_NORM = 1.0
+
+
+class _Model(torch.nn.Module):
+    """The tensors that learn are those of the model's file. Its importer maps them onto our Transformer in every
+    pass, so a fine-tuned model is stored just as its family is."""
+
+    def __init__(self, checkpoint: Checkpoint, weights: Weights) -> None:
+        super().__init__()
+        self._checkpoint, self._weights = checkpoint, weights
+        self.learned = torch.nn.ParameterList(weights.values())
+
+    def forward(self, operations: TrainingOperations, source: Tokens, target: Tokens) -> Tensor:
+        model = Transformer(self._checkpoint.spec, self._checkpoint.rename(self._weights), operations, operations)
+        return model.force(source, target, np.arange(len(source.bounds) - 1))
+
+
+def lanes_for(team: Team, settings: Settings) -> int:
+    """How many parts to work on at once."""
+    if team.device.type != "cpu" or team.size > 1:
+        return 1
+    return max(1, min(team.threads, settings.batch_tokens // _SMALLEST_PART, _MAX_LANES))
+
+
+class Learner:
+    def __init__(
+        self, checkpoint: Checkpoint, weights: Weights, settings: Settings, team: Team, dtype: torch.dtype, lanes: int
+    ) -> None:
+        self.weights: Weights = {
+            name: torch.nn.Parameter(tensor.to(team.device, copy=True)) for name, tensor in weights.items()
+        }
+        self.optimizer = Optimizer(self.weights, settings, dtype)
+        self._settings, self._team, self._dtype, self._forced = settings, team, dtype, len(checkpoint.start) - 1
+        fast = team.device.type == "cpu" and supports(checkpoint.spec)
+        self._operations = CpuTrainingOperations if fast else TrainingOperations
+        self._lanes = lanes if fast else 1
+        self._model: torch.nn.Module = _Model(checkpoint, self.weights)
+        if team.size > 1:
+            # Some families store tensors that they never read, such as Marian's positions.
+            self._model = DistributedDataParallel(self._model, find_unused_parameters="embedding" not in weights)
+        self._pool = ThreadPoolExecutor(min(self._lanes, team.threads), "unisono-train", self._start_thread)
+        allocator.settle()
+
+    def _start_thread(self) -> None:
+        torch.set_num_threads(max(1, self._team.threads // self._lanes))
+        torch.set_flush_denormal(True)
+
+    def _pass(self, part: Pairs, share: float, settings: Settings, seed: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The logits, their gradient if each target token weighs `share`, and the summed loss."""
+        source, target, gold = part.sides()
+        operations = self._operations(self._team.device, self._dtype, settings, seed)
+        logits = self._model(operations, source, target)
+        counted = target.positions >= self._forced
+        gradient, losses = operations.loss(logits, gold, counted * np.float32(share))
+        return logits, gradient, losses @ torch.from_numpy(counted).to(losses)
+
+    def _tokens(self, pairs: Pairs) -> int:
+        return int((pairs.lengths[:, 1] - 1 - self._forced).sum())
+
+    def _parts(self, batch: Pairs, workers: int) -> list[Pairs]:
+        """Pairs of like length share a part, as a GPU pads them for attention."""
+        turns = math.ceil(len(batch.ids) / 2 / self._settings.part_tokens / workers - 0.1)
+        return batch.take(batch.lengths.sum(1).argsort(kind="stable")).split(max(1, turns) * workers)
+
+    def _in_lanes(self, work: Callable[[int], Outcome]) -> list[Outcome]:
+        return list(self._pool.map(work, range(self._lanes)))
+
+    def update(self, batch: Pairs, step: int, rate: float) -> tuple[float, int]:
+        """Returns the summed loss and the number of target tokens."""
+        tokens, parts = self._tokens(batch), self._parts(batch, self._lanes * self._team.size)
+        seeds = np.random.SeedSequence([self._settings.seed, step]).generate_state(len(parts)).tolist()
+        work = self._across_processes if self._team.size > 1 else self._in_lane
+        losses, by_lane = zip(*self._in_lanes(lambda lane: work(parts, seeds, 1 / tokens, lane)), strict=True)
+        # Dealt by size, so that the lanes finish together.
+        names = sorted(by_lane[0], key=lambda name: -self.weights[name].numel())
+        gradients = by_lane[0]
+
+        def gather(lane: int) -> Tensor:
+            for name in names[lane :: self._lanes]:
+                for other in filter(None, by_lane[1:]):
+                    gradients[name].add_(other.pop(name))
+            return torch.nn.utils.get_total_norm([gradients[name] for name in names[lane :: self._lanes]])
+
+        norm = math.hypot(*map(float, self._in_lanes(gather)))
+        if not math.isfinite(norm):
+            raise UnisonoError(f"Training diverged at update {step}. Try a lower --rate. The checkpoints are kept.")
+        pending = iter(names)
+
+        def apply(_: int) -> None:
+            for name in pending:
+                gradient = gradients[name].mul_(_MAX_GRADIENT_NORM / norm) if norm > _MAX_GRADIENT_NORM else gradients[name]
+                self.optimizer.update(name, gradient, step, rate)
+
+        self._in_lanes(apply)
+        return float(self._team.total(sum(losses))), tokens
+
+    def _in_lane(self, parts: Sequence[Pairs], seeds: list[int], share: float, lane: int) -> tuple[Tensor, Weights]:
+        """Each lane sums its own gradients, so that the order of the sum never depends on timing."""
+        total, sums = torch.zeros((), device=self._team.device), Weights()
+        for place in range(lane, len(parts), self._lanes):
+            logits, gradient, loss = self._pass(parts[place], share, self._settings, seeds[place])
+            found = torch.autograd.grad(logits, list(self.weights.values()), gradient, allow_unused=True)
+            for name, own in zip(self.weights, found, strict=True):
+                if own is not None:
+                    sums[name] = sums[name].add_(own) if name in sums else own.contiguous()
+            total += loss
+        return total, sums
+
+    def _across_processes(
+        self, parts: Sequence[Pairs], seeds: list[int], share: float, lane: int
+    ) -> tuple[Tensor, Weights]:
+        team, total = self._team, torch.zeros((), device=self._team.device)
+        assert isinstance(self._model, DistributedDataParallel)
+        self._model.zero_grad()
+        places = range(team.rank, max(len(parts), team.size), team.size)
+        for place in places:
+            real = place < len(parts)  # a process with no part must still join in
+            with nullcontext() if place == places[-1] else self._model.no_sync():
+                logits, gradient, loss = self._pass(
+                    parts[place * real], share * team.size * real, self._settings, seeds[place * real]
+                )
+                logits.backward(gradient)
+            total += loss * real
+        return total, {name: weight.grad for name, weight in self.weights.items() if weight.grad is not None}
+
+    def loss(self, pairs: Pairs) -> float:
+        """The cross-entropy of a target token, without dropout."""
+        plain = self._settings.model_copy(update={"dropout": 0, "attention_dropout": 0, "activation_dropout": 0})
+        parts = self._parts(pairs, self._lanes)
+
+        @torch.no_grad()
+        def work(lane: int) -> float:
+            return sum(float(self._pass(part, 0, plain, 0)[2]) for part in parts[lane :: self._lanes])
+
+        return sum(self._in_lanes(work)) / self._tokens(pairs)
+
+
+def choose_type(precision: str, device: torch.device) -> torch.dtype:
+    """Of the products. bfloat16 has float32's range, so the loss needs no scaling."""
+    if precision not in ("auto", "float32", "bfloat16"):
+        raise UnisonoError(f"Training cannot use the precision {precision!r}. Choose auto, float32 or bfloat16.")
+    if precision != "auto":
+        return getattr(torch, precision)  # type: ignore[no-any-return]
+    native = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else products.has_native_bfloat16()
+    return torch.bfloat16 if native else torch.float32

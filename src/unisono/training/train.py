@@ -1,0 +1,114 @@
+"""From raw text to a trained model."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from unisono.decoding.loading import blaming
+from unisono.errors import UnisonoError
+from unisono.models.direction import Direction
+from unisono.models.folders import find_folder, model_digest
+from unisono.models.importers import import_checkpoint
+from unisono.models.importers.checkpoint import Checkpoint
+from unisono.models.spec import check_shapes
+from unisono.text.files import PathLike, new_folder
+from unisono.training import start
+from unisono.training.batches import batches
+from unisono.training.corpora import Corpus, make_corpus
+from unisono.training.learner import Learner, choose_type, lanes_for
+from unisono.training.loop import Loop
+from unisono.training.run import Plan, Progress, Run
+from unisono.training.settings import IMPORTED, choose_settings
+from unisono.training.store import Pairs, Store, write_store
+from unisono.training.team import Team
+from unisono.training.validation import DevSet
+
+
+def train(
+    source: PathLike,
+    target: PathLike,
+    output: PathLike,
+    *,
+    source_language: str,
+    target_language: str,
+    dev: Sequence[PathLike] | None = None,
+    corpora: Sequence[str | Mapping[str, Any]] = (),
+    weight: float = 1,
+    tag: str | None = None,
+    preset: str = "tiny",
+    init: PathLike | None = None,
+    vocabulary: PathLike | None = None,
+    precision: str = "auto",
+    threads: int | None = None,
+    device: str = "auto",
+    encoding: str = "utf-8",
+    on_progress: Callable[[float], object] = lambda _: None,
+    **settings: Any,
+) -> Progress:
+    """Train into the folder `output`, or resume the run there. `settings` are fields of `Settings`.
+
+    `dev` is a source and a target file. Each of the further `corpora` is a mapping of `Corpus`'s fields, or a
+    string as on the command line. `on_progress` is told which share of the run is over.
+    """
+    began, team, run = time.monotonic(), Team(device, threads), Run(Path(output))
+    main = make_corpus(
+        source, target, source_language=source_language, target_language=target_language, weight=weight, tag=tag, encoding=encoding
+    )
+    texts = [main, *(main.parse_another(own) if isinstance(own, str) else main.but(**own) for own in corpora)]
+    dev_text = main.but(*dev, tag=tag) if dev else None
+    if init and vocabulary:
+        raise UnisonoError("A fine-tuned model keeps its parent's vocabulary. Give --init or --vocabulary, not both.")
+    parent, lender = (find_folder(model) if model else None for model in (init, vocabulary))
+    chosen = choose_settings(preset, settings, parent and ({} if start.is_own(parent) else IMPORTED))
+    dtype, dev_set = choose_type(precision, team.device), dev_text and DevSet(dev_text, str(team.device), team.threads)
+
+    def describe(folder: Path) -> None:
+        if parent:
+            start.describe_child(folder, parent, texts)
+        else:
+            start.describe_new(folder, chosen, texts, lender)
+        with blaming(str(init)):
+            for corpus in texts:
+                _reader(folder, corpus)
+
+    def prepare() -> Progress:
+        plan = Plan(
+            settings=chosen,
+            corpora=[corpus.by_content() for corpus in texts],
+            dev=dev_text and dev_text.by_content(),
+            init=parent and model_digest(parent),
+            vocabulary=lender and model_digest(lender, weights=False),
+        )
+        run.create(Progress(plan=plan, lanes=lanes_for(team, chosen)), describe)
+        held.enter_context(run.held())
+        progress = run.resume()
+        for number, corpus in enumerate(texts):
+            if not progress.finished and not (run.work / str(number)).exists():
+                with new_folder(run.work / str(number)) as folder:
+                    write_store(folder, corpus, _reader(run.folder, corpus), chosen.max_length)
+        return progress
+
+    with ExitStack() as held:
+        progress = team.by_first(prepare)
+        if progress.finished:
+            logging.getLogger("unisono").info("%s is finished already.", output)
+            return progress
+        checkpoint = _reader(run.folder, main)
+        weights = start.parent_weights(parent) if parent else start.new_weights(chosen, len(checkpoint.target.numbers))
+        with blaming(str(init)):
+            check_shapes(checkpoint.spec, checkpoint.rename(weights))
+        learner = Learner(checkpoint, weights, chosen, team, dtype, progress.lanes)
+        del weights
+        stores = [Store(run.work / str(number)) for number in range(len(texts))]
+        return Loop(run, progress, learner, team, began).finish(
+            batches(stores, [corpus.weight for corpus in texts], chosen, progress.cursor),
+            dev_set and (dev_set, Pairs.encode(dev_set.pairs, checkpoint, chosen.max_length)),
+            on_progress,
+        )
+
+
+def _reader(folder: Path, corpus: Corpus) -> Checkpoint:
+    return import_checkpoint(folder, Direction(corpus.source_language, corpus.target_language, tag=corpus.tag))

@@ -1,0 +1,34 @@
+"""Measure a model on a dev set."""
+
+from itertools import islice
+from pathlib import Path
+
+from unisono.decoding.ensemble import Ensemble
+from unisono.errors import UnisonoError
+from unisono.metrics.definitions import Bleu
+from unisono.metrics.scoring import tabulate
+from unisono.training.corpora import Corpus
+
+MAX_DEV_PAIRS = 5000
+
+
+class DevSet:
+    def __init__(self, corpus: Corpus, device: str, threads: int | None) -> None:
+        self._corpus, self._device, self._threads = corpus, device, threads
+        self.pairs = list(islice(corpus.pairs(), MAX_DEV_PAIRS + 1))
+        if not 0 < len(self.pairs) <= MAX_DEV_PAIRS:
+            raise UnisonoError(f"The dev set {corpus.source} must have from 1 to {MAX_DEV_PAIRS:,} pairs.")
+        self._metric = Bleu(corpus.target_language)
+
+    def bleu(self, model: Path, beam: int) -> float:
+        ensemble = Ensemble(
+            model,
+            source_language=self._corpus.source_language,
+            target_language=self._corpus.target_language,
+            tag=self._corpus.tag,
+            device=self._device,
+            threads=self._threads,
+        )
+        outputs = ensemble.translate([source for source, _ in self.pairs], beam=beam)
+        table = tabulate(self._metric, [[text] for text in outputs], [[target] for _, target in self.pairs])
+        return float(self._metric.score(table.sum(0))[0])
