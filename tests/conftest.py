@@ -40,3 +40,20 @@ def write(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """The files of a training set, and of a dev set."""
+    folder = tmp_path_factory.mktemp("corpus")
+    return toys.write_corpus(folder, 2000), toys.write_corpus(folder, 50, seed=1, name="dev")
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, corpus):
+    """A finished run that has learned the corpus."""
+    from unisono import train
+
+    folder = tmp_path_factory.mktemp("runs") / "run"
+    train(*corpus[0], folder, dev=corpus[1], steps=250, save_steps=50, **toys.SMALL)
+    return folder

@@ -1,7 +1,9 @@
+import json
 import random
 
 import pytest
 import sacrebleu
+import toys
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -69,3 +71,15 @@ def test_significance_tells_equal_from_different():
         assert scores["bad"][key].p_value < 0.01
         low, high = scores["bad"][key].interval
         assert low <= scores["bad"][key].value <= high
+
+
+def test_diversity_is_bleu_with_the_roles_swapped(run, write):
+    systems, reference = toys.noisy_systems(30, noise=(0.1, 0.2, 0.3))
+    files = [write(f"{name}.txt", lines) for name, lines in systems.items()]
+    found = json.loads(
+        run("score", *files, "--to", "en", "--ref", write("ref", reference), "--diversity", "--json").stdout
+    )
+    assert found["diversity"] == pytest.approx(sacrebleu.corpus_bleu(reference, list(systems.values())).score)
+    both = [sacrebleu.corpus_bleu(systems[a], [systems[b]]).score for a, b in (("s0", "s2"), ("s2", "s0"))]
+    assert found["similarity"]["s0"]["s2"] == pytest.approx(sum(both) / 2)
+    assert f"{sum(both) / 2:.1f}" in run("score", *files, "--to", "en", "--diversity").stdout

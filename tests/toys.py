@@ -137,3 +137,25 @@ def marian_log_probabilities(model, source, target):
         ]
     logits[:, model.config.pad_token_id] = -torch.inf
     return logits.log_softmax(-1)
+
+
+def write_corpus(folder, count, seed=0, name="train", languages=("en", "de")):
+    """A made-up pair of languages: "de" spells each word backwards, and "fr" in capitals."""
+    rules = {"en": lambda word: word, "de": lambda word: word[::-1], "fr": str.upper}
+    paths = [folder / f"{name}.{language}" for language in languages]
+    for path, language in zip(paths, languages, strict=True):
+        lines = (" ".join(map(rules[language], line.split())) for line in sentences(count, seed, (2, 6)))
+        path.write_text("".join(line + "\n" for line in lines))
+    return paths
+
+
+SMALL = {
+    "source_language": "en", "target_language": "de", "width": 64, "heads": 2, "feed_forward": 64,
+    "encoder_layers": 1, "decoder_layers": 1, "batch_tokens": 700, "rate": 0.02, "dropout": 0.05,
+}  # fmt: skip
+
+
+def options(settings):
+    """As the command line spells them."""
+    names = {"source_language": "from", "target_language": "to"}
+    return [f"--{names.get(key, key).replace('_', '-')}={value}" for key, value in settings.items()]

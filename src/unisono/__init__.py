@@ -13,17 +13,36 @@ if TYPE_CHECKING:
     from unisono.combining.tuning import tune
     from unisono.decoding.ensemble import Ensemble
     from unisono.decoding.tuning import tune_ensemble
+    from unisono.exporting.export import export
+    from unisono.metrics.diversity import diversity
     from unisono.metrics.scoring import score
+    from unisono.training.averaging import average
     from unisono.training.train import train
 
-__all__ = ["Ensemble", "Profile", "UnisonoError", "check", "combine", "score", "train", "tune", "tune_ensemble"]
+__all__ = [
+    "Ensemble",
+    "Profile",
+    "UnisonoError",
+    "average",
+    "check",
+    "combine",
+    "diversity",
+    "export",
+    "score",
+    "train",
+    "tune",
+    "tune_ensemble",
+]
 
 # Loaded on first use, so that nobody waits for PyTorch or Numba without needing them.
 _HOMES = {
     "Ensemble": "decoding.ensemble",
     "Profile": "combining.profile",
+    "average": "training.averaging",
     "check": "combining.checking",
     "combine": "combining.combiner",
+    "diversity": "metrics.diversity",
+    "export": "exporting.export",
     "score": "metrics.scoring",
     "train": "training.train",
     "tune": "combining.tuning",
@@ -34,6 +53,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'unisono' has no attribute {name!r}")
-    if _HOMES[name].startswith(("decoding", "training", "exporting")) and not all(map(find_spec, ["torch", "tokenizers", "babel"])):
+    if _HOMES[name].startswith(("decoding", "training", "exporting")) and not all(
+        map(find_spec, ["torch", "tokenizers", "babel"])
+    ):
         raise UnisonoError('Running models needs the neural extra. In the Unisono folder: pip install ".[neural]"')
     return getattr(import_module(f"unisono.{_HOMES[name]}"), name)

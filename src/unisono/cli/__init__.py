@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from unisono.cli import check, combine, lm, score, train, translate, tune
+from unisono.cli import average, check, combine, export, lm, score, train, translate, tune
 from unisono.errors import UnisonoError
 
 app = typer.Typer(
@@ -19,7 +19,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (translate.translate, combine.combine, tune.tune, score.score, check.check, train.train):
+for command in (
+    translate.translate,
+    combine.combine,
+    tune.tune,
+    score.score,
+    check.check,
+    train.train,
+    average.average,
+    export.export,
+):
     app.command()(command)
 app.add_typer(lm.app, name="lm")
 

@@ -30,6 +30,7 @@ Rerank = Annotated[
     ),
 ]
 From = Annotated[str | None, Option("--from", metavar="LANG", help="The source language, for models that need it.")]
+Into = Annotated[str | None, Option("--to", metavar="LANG", help="The target language, for models that need it.")]
 Models = Annotated[
     list[str] | None,
     Option("--model", "-m", metavar="MODEL", help="A hub name or a folder. Repeat it for an ensemble."),

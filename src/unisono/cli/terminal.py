@@ -1,5 +1,6 @@
 """Notes, progress and tables. Results go to standard output, and everything else to standard error."""
 
+import os
 import sys
 import time
 from collections import Counter
@@ -17,7 +18,7 @@ def note(message: str) -> None:
 @contextmanager
 def progress(action: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """A function that shows how many are done, if somebody is watching."""
-    if not sys.stderr.isatty():
+    if not sys.stderr.isatty() or os.environ.get("RANK", "0") != "0":  # of torchrun's processes, the first draws
         yield lambda _: None
         return
     from rich import progress as bars

@@ -36,7 +36,7 @@ def train(
     import unisono
 
     with terminal.progress("Training (%)", 100) as show:
-        best = unisono.train(
+        unisono.train(
             source,
             target,
             output,
@@ -55,8 +55,7 @@ def train(
             encoding=encoding,
             on_progress=lambda share: show(int(100 * share)),
             **settings,
-        ).best()
-    terminal.note(f"{output} holds the model of update {best.step}" + (f", dev BLEU {best.bleu:.2f}." if dev else "."))
+        )
 
 
 def _with_an_option_for_each_setting() -> None:
@@ -66,7 +65,7 @@ def _with_an_option_for_each_setting() -> None:
         shown = f"  [default: {field.default}]" if field.default else ""
         option = Option(f"--{name.replace('_', '-')}", help=f"{field.description}{shown}")
         kind: Any = field.annotation
-        annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+        annotation = Annotated[kind | None, option]
         parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
     train.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     train.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -20,7 +20,7 @@ _PENALTY_HELP = (
 def translate(
     models: options.Models = None,
     source_language: options.From = None,
-    to: Annotated[str | None, Option(metavar="LANG", help="The target language, for models that need it.")] = None,
+    to: options.Into = None,
     source: Annotated[str, Option("--input", "-i", metavar="FILE", help="The text; - is standard input.")] = "-",
     output: options.Output = None,
     profile: options.Profile = None,

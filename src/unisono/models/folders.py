@@ -19,6 +19,7 @@ from unisono.errors import UnisonoError
 from unisono.text.files import PathLike, digest, read_text, replacing, write_whole
 
 WEIGHTS = "model.safetensors"
+_CHECKPOINT = re.compile(r"checkpoint-(\d+)")
 _NOT_THE_MODELS = (".index.json", "run.json", "trainer_state.json")
 _SETTINGS = ["*.json", "*.spm", "*.model", "merges.txt", "*.jinja"]
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
@@ -113,7 +114,9 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], **notes: str) -> No
     with replacing(path) as draft:
         mode = draft.stat().st_mode
         try:
-            save_file({name: own.detach().contiguous() for name, own in tensors.items()}, draft, {"format": "pt"} | notes)
+            save_file(
+                {name: own.detach().contiguous() for name, own in tensors.items()}, draft, {"format": "pt"} | notes
+            )
         except SafetensorError as error:
             raise UnisonoError(f"Cannot write {path}: {error}.") from None
         draft.chmod(mode)  # safetensors leaves it readable by its owner alone
@@ -135,7 +138,12 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
         json.dump(content, file, ensure_ascii=False, indent=1)
 
 
+def run_of(model: Path) -> Path | None:
+    """The run, if the model is a checkpoint of one."""
+    return model.parent if _CHECKPOINT.fullmatch(model.name) else None
+
+
 def checkpoints_of(run: Path) -> dict[int, Path]:
     """By step, oldest first. Our runs name them as transformers' Trainer does."""
-    found = (re.fullmatch(r"checkpoint-(\d+)", folder.name) for folder in run.iterdir())
+    found = (_CHECKPOINT.fullmatch(folder.name) for folder in run.iterdir())
     return dict(sorted((int(match[1]), run / match[0]) for match in found if match))

@@ -20,7 +20,9 @@ def learning_curve(points: Sequence[Mapping[str, Any]]) -> str:
         for axes, (title, lines) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
             for key, label in lines.items():
                 colour = "C1" if label == "dev" else "C0"
-                axes.plot([own["step"] for own in points], [own[key] for own in points], ".-", color=colour, label=label)
+                axes.plot(
+                    [own["step"] for own in points], [own[key] for own in points], ".-", color=colour, label=label
+                )
             axes.set(title=title, xlabel="Updates")
         figure.axes[0].legend(loc="upper right", frameon=False)
         return _svg(figure)

@@ -71,7 +71,9 @@ def batches(
         parts = []
         for bag, share in zip(bags, shares, strict=True):
             # Each corpus goes round by itself, so that a weight below 1 still reaches all of it in time.
-            rounds, places = np.divmod(np.arange(place * share // pools, (place + 1) * share // pools) + epoch * share, bag.size)
+            rounds, places = np.divmod(
+                np.arange(place * share // pools, (place + 1) * share // pools) + epoch * share, bag.size
+            )
             for turn in np.unique(rounds).tolist():
                 parts.append(bag.take(permuted(places[rounds == turn], bag.size, settings.seed, turn + 1)))
         pool = Pairs.join(parts)

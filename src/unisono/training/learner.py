@@ -86,9 +86,10 @@ class Learner:
         return int((pairs.lengths[:, 1] - 1 - self._forced).sum())
 
     def _parts(self, batch: Pairs, workers: int) -> list[Pairs]:
-        """Pairs of like length share a part, as a GPU pads them for attention."""
+        if self._operations is TrainingOperations:  # these pad for attention, so like lengths should share a part
+            batch = batch.take(batch.lengths.sum(1).argsort(kind="stable"))
         turns = math.ceil(len(batch.ids) / 2 / self._settings.part_tokens / workers - 0.1)
-        return batch.take(batch.lengths.sum(1).argsort(kind="stable")).split(max(1, turns) * workers)
+        return batch.split(max(1, turns) * workers)
 
     def _in_lanes(self, work: Callable[[int], Outcome]) -> list[Outcome]:
         return list(self._pool.map(work, range(self._lanes)))
@@ -116,11 +117,13 @@ class Learner:
 
         def apply(_: int) -> None:
             for name in pending:
-                gradient = gradients[name].mul_(_MAX_GRADIENT_NORM / norm) if norm > _MAX_GRADIENT_NORM else gradients[name]
+                gradient = (
+                    gradients[name].mul_(_MAX_GRADIENT_NORM / norm) if norm > _MAX_GRADIENT_NORM else gradients[name]
+                )
                 self.optimizer.update(name, gradient, step, rate)
 
         self._in_lanes(apply)
-        return float(self._team.total(sum(losses))), tokens
+        return float(self._team.total(torch.stack(losses).sum())), tokens
 
     def _in_lane(self, parts: Sequence[Pairs], seeds: list[int], share: float, lane: int) -> tuple[Tensor, Weights]:
         """Each lane sums its own gradients, so that the order of the sum never depends on timing."""

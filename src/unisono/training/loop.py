@@ -82,7 +82,9 @@ class Loop:
             self._note(finished=self._share(self._progress) >= 1)
             on_progress(min(self._share(self._progress), 1))
             if self._progress.finished or self._checkpoint_is_due():
-                point = Point(step=step, epochs=epochs, seconds=seconds, tokens_per_second=tokens / busy, loss=loss / tokens)
+                point = Point(
+                    step=step, epochs=epochs, seconds=seconds, tokens_per_second=tokens / busy, loss=loss / tokens
+                )
                 dev_loss = self._learner.loss(dev[1]) if dev and len(dev[1].ids) else None
                 self._progress, self._closing = self._team.by_first(
                     partial(self._checkpoint, point.model_copy(update={"dev_loss": dev_loss}), dev and dev[0])
@@ -98,12 +100,11 @@ class Loop:
         log, folder = logging.getLogger("unisono"), self._run.write_checkpoint(point.step, self._learner.weights)
         point = point.model_copy(update={"bleu": dev and dev.bleu(folder, beam=1)})
         self._note(points=[*self._progress.points, point])
-        log.info(
-            f"Update {point.step}, epoch {point.epochs:.1f}, {point.tokens_per_second:,.0f} tokens/s: loss {point.loss:.3f}"
-            + (f", dev loss {point.dev_loss or 0:.3f}, dev BLEU {point.bleu:.2f}" if dev else "")
-        )
+        log.info(point.describe())
         if not self._progress.finished and self._stalled():
             log.info("Stopping early: the last %d checkpoints gained nothing on dev.", self._settings.patience)
             self._note(finished=True)
         self._run.save(self._progress, self._state())
+        if self._progress.finished:
+            log.info("%s holds the model of update %d.", self._run.folder, self._progress.best().step)
         return self._progress, time.monotonic() - self._began - point.seconds

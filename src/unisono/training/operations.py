@@ -64,7 +64,9 @@ class TrainingOperations(TorchOperations):
     def attend(
         self, product: Tensor, memory: Any, view: Any, stack: Stack, scale: float, distances: Distances
     ) -> Tensor:
-        return super().attend(product, memory[0][:, -2 * stack.heads * stack.head_size :], view, stack, scale, distances)
+        return super().attend(
+            product, memory[0][:, -2 * stack.heads * stack.head_size :], view, stack, scale, distances
+        )
 
     def logits(self, product: Tensor) -> Tensor:
         return product

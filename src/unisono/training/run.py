@@ -1,10 +1,10 @@
 """A run's folder. It is a model too: that of its best checkpoint.
 
-    config.json, ...      the model, apart from its weights
-    model.safetensors     the best checkpoint's weights
-    checkpoint-STEP/      each a model
-    run.json, curve.svg   the plan and the progress
-    work/                 the encoded data and the state to resume from, until the run ends
+config.json, ...      the model, apart from its weights
+model.safetensors     the best checkpoint's weights
+checkpoint-STEP/      each a model
+run.json, curve.svg   the plan and the progress
+work/                 the encoded data and the state to resume from, until the run ends
 """
 
 import logging
@@ -49,6 +49,13 @@ class Point(Record):
     dev_loss: float | None = None
     bleu: float | None = None
 
+    def describe(self) -> str:
+        text = (
+            f"Update {self.step}, epoch {self.epochs:.1f}, {self.tokens_per_second:,.0f} tokens/s: loss {self.loss:.3f}"
+        )
+        text += "" if self.dev_loss is None else f", dev loss {self.dev_loss:.3f}"
+        return text + ("" if self.bleu is None else f", dev BLEU {self.bleu:.2f}")
+
 
 class Progress(Stored):
     """run.json"""
@@ -75,7 +82,7 @@ class Run:
         self._state, self._record = self.work / "state.safetensors", folder / "run.json"
 
     def create(self, fresh: Progress, describe: Callable[[Path], None]) -> None:
-        """Make the folder, unless it holds a run of the same plan. `describe` writes the model's settings."""
+        """Make the folder, unless it holds a run of the same plan. `describe` writes the model's settings and data."""
         if not self._record.exists():
             with new_folder(self.folder) as draft:
                 describe(draft)

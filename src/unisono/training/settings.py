@@ -12,51 +12,68 @@ class Shape(Record):
     """Settings that a model keeps for life. The defaults, here and below, are the preset `tiny`."""
 
     vocabulary_size: int | None = Field(
-        None, ge=1, le=250_000, description="Pieces. By default they grow with the corpus, up to 32,000."
+        default=None, ge=1, le=250_000, description="Pieces. By default they grow with the corpus, up to 32,000."
     )
-    width: int = Field(256, ge=16, le=8192, multiple_of=16, description="The size of a token's state.")
-    heads: int = Field(4, ge=1, description="Attention heads.")
-    feed_forward: int = Field(512, ge=16, le=65536, multiple_of=16, description="The feed-forward layers' width.")
-    encoder_layers: int = Field(3, ge=1, le=100, description="The encoder's depth.")
-    decoder_layers: int = Field(3, ge=1, le=100, description="The decoder's depth.")
+    width: int = Field(default=256, ge=16, le=8192, multiple_of=16, description="The size of a token's state.")
+    heads: int = Field(default=4, ge=1, description="Attention heads.")
+    feed_forward: int = Field(
+        default=512, ge=16, le=65536, multiple_of=16, description="The feed-forward layers' width."
+    )
+    encoder_layers: int = Field(default=3, ge=1, le=100, description="The encoder's depth.")
+    decoder_layers: int = Field(default=3, ge=1, le=100, description="The decoder's depth.")
     relative_positions: int = Field(
-        0, ge=0, le=256, description="Add Shaw's relative positions, up to this distance, such as 16."
+        default=0,
+        ge=0,
+        le=256,
+        description="Shaw's relative positions, up to a distance such as 16, for absolute ones.",
     )
-    initial: Literal["uniform", "normal", "orthogonal"] = Field("uniform", description="The initial distribution.")
+    initial: Literal["uniform", "normal", "orthogonal"] = Field(
+        default="uniform", description="The initial distribution."
+    )
 
 
 class Settings(Shape):
-    seed: int = Field(1, ge=0, lt=1 << 32, description="Decides the initial weights, bags, batches and dropout.")
-    minutes: float | None = Field(None, gt=0, description="Fit the whole run into this time.")
-    steps: int | None = Field(None, ge=1, description="Stop after this many updates.")
-    epochs: float | None = Field(20, gt=0, description="Stop after this many passes over the data.")
-    patience: int = Field(5, ge=1, description="Stop after this many checkpoints without a gain on dev.")
+    seed: int = Field(
+        default=1, ge=0, lt=1 << 32, description="Decides the initial weights, bags, batches and dropout."
+    )
+    minutes: float | None = Field(default=None, gt=0, description="Fit the whole run into this time.")
+    steps: int | None = Field(default=None, ge=1, description="Stop after this many updates.")
+    epochs: float | None = Field(default=20, gt=0, description="Stop after this many passes over the data.")
+    patience: int = Field(default=5, ge=1, description="Stop after this many checkpoints without a gain on dev.")
 
-    dropout: float = Field(0.15, ge=0, lt=1, description="On the embeddings and each block's output.")
-    attention_dropout: float = Field(0, ge=0, lt=1, description="On the attention weights.")
-    activation_dropout: float = Field(0, ge=0, lt=1, description="Inside the feed-forward layers.")
-    label_smoothing: float = Field(0.1, ge=0, lt=1, description="The share of each target that is spread evenly.")
+    dropout: float = Field(default=0.15, ge=0, lt=1, description="On the embeddings and each block's output.")
+    attention_dropout: float = Field(default=0, ge=0, lt=1, description="On the attention weights.")
+    activation_dropout: float = Field(default=0, ge=0, lt=1, description="Inside the feed-forward layers.")
+    label_smoothing: float = Field(
+        default=0.1, ge=0, lt=1, description="The share of each target that is spread evenly."
+    )
 
-    optimizer: Literal["muon", "adam"] = Field("muon", description="With muon, embeddings and norms still use Adam.")
-    rate: float = Field(0.005, gt=0, le=1, description="The peak learning rate.")
-    warmup: int = Field(100, ge=1, description="Updates until the peak; at most a fifth of the run.")
-    decay: Literal["linear", "inverse-sqrt"] = Field("linear", description="How the rate falls after the peak.")
-    weight_decay: float = Field(0.1, ge=0, le=1, description="Decoupled, as in AdamW.")
-    batch_tokens: int = Field(3000, ge=1, description="Tokens of each side in an update, over all devices.")
-    part_tokens: int = Field(4096, ge=1, description="The most in one pass. Larger batches accumulate gradients.")
-    max_length: int = Field(256, ge=2, description="Skip pairs with more tokens than this on a side.")
+    optimizer: Literal["muon", "adam"] = Field(
+        default="muon", description="With muon, embeddings and norms still use Adam."
+    )
+    rate: float = Field(default=0.005, gt=0, le=1, description="The peak learning rate.")
+    warmup: int = Field(default=100, ge=1, description="Updates until the peak; at most a fifth of the run.")
+    decay: Literal["linear", "inverse-sqrt"] = Field(default="linear", description="How the rate falls after the peak.")
+    weight_decay: float = Field(default=0.1, ge=0, le=1, description="Decoupled, as in AdamW.")
+    batch_tokens: int = Field(default=3000, ge=1, description="Tokens of each side in an update, over all devices.")
+    part_tokens: int = Field(
+        default=4096, ge=1, description="The most in one pass. Larger batches accumulate gradients."
+    )
+    max_length: int = Field(default=256, ge=2, description="Skip pairs with more tokens than this on a side.")
 
-    bag: float = Field(1, gt=0, le=1, description="Train on a random share of the pairs, such as 0.8.")
-    bootstrap: bool = Field(False, description="Draw the bag with replacement.")
+    bag: float = Field(default=1, gt=0, le=1, description="Train on a random share of the pairs, such as 0.8.")
+    bootstrap: bool = Field(default=False, description="Draw the bag with replacement.")
     shard: str | None = Field(
-        None, pattern=r"^[1-9]\d*/[1-9]\d*$", description="Train on one of several random shards, such as 2/4."
+        default=None, pattern=r"^[1-9]\d*/[1-9]\d*$", description="Train on one of several random shards, such as 2/4."
     )
 
-    save_steps: int | None = Field(None, ge=1, description="Updates between checkpoints.")
+    save_steps: int | None = Field(default=None, ge=1, description="Updates between checkpoints.")
     save_minutes: float | None = Field(
-        None, gt=0, description="Time between checkpoints. By default a run has ten, or one every 1,000 updates."
+        default=None,
+        gt=0,
+        description="Time between checkpoints. By default a run has ten, or one every 1,000 updates.",
     )
-    keep: int = Field(10, ge=1, description="How many of the last checkpoints to keep, beside the best.")
+    keep: int = Field(default=10, ge=1, description="How many of the last checkpoints to keep, beside the best.")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -74,9 +91,23 @@ class Settings(Shape):
 
 
 _BASE: dict[str, Any] = {
-    **{"width": 512, "heads": 8, "feed_forward": 2048, "encoder_layers": 6, "decoder_layers": 6, "dropout": 0.1},
-    **{"optimizer": "adam", "rate": 0.001, "warmup": 4000, "decay": "inverse-sqrt", "weight_decay": 0},
-    **{"batch_tokens": 8 * 4096, "steps": 140_000, "epochs": None, "save_minutes": 5, "keep": 20, "patience": 20},
+    "width": 512,
+    "heads": 8,
+    "feed_forward": 2048,
+    "encoder_layers": 6,
+    "decoder_layers": 6,
+    "dropout": 0.1,
+    "optimizer": "adam",
+    "rate": 0.001,
+    "warmup": 4000,
+    "decay": "inverse-sqrt",
+    "weight_decay": 0,
+    "batch_tokens": 8 * 4096,
+    "steps": 140_000,
+    "epochs": None,
+    "save_minutes": 5,
+    "keep": 20,
+    "patience": 20,
 }
 PRESETS = {"tiny": {}, "base": _BASE, "big": _BASE | {"width": 1024, "heads": 16, "feed_forward": 4096, "dropout": 0.3}}
 _FINE_TUNING: dict[str, Any] = {"epochs": 5, "steps": None, "decay": "linear", "warmup": 50, "save_minutes": None}

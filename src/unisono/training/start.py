@@ -9,7 +9,7 @@ import torch
 from unisono.errors import UnisonoError
 from unisono.models.folders import copy_settings, read_json, read_weights, write_json
 from unisono.models.importers.checkpoint import Weights
-from unisono.models.importers.own import TAG_SLOTS, VOCABULARY, Card, language_tag
+from unisono.models.importers.own import TAG_SLOTS, VOCABULARY, Card, is_own, language_tag
 from unisono.models.spec import Spec, Stack
 from unisono.text.languages import language_code
 from unisono.training.corpora import Corpus
@@ -17,10 +17,6 @@ from unisono.training.settings import Settings
 from unisono.training.vocabulary import learn_vocabulary
 
 _MAX_POSITIONS = 1024
-
-
-def is_own(folder: Path) -> bool:
-    return read_json(folder / "config.json").get("model_type") == "unisono"
 
 
 def describe_new(folder: Path, settings: Settings, corpora: Sequence[Corpus], vocabulary: Path | None) -> None:
@@ -52,7 +48,9 @@ def describe_child(folder: Path, parent: Path, corpora: Sequence[Corpus]) -> Non
     elif config.get("model_type") == "marian":
         sides = ["+".join(sorted(set(side))) for side in zip(*pairs, strict=True)]
         tokenizer = read_json(folder / "tokenizer_config.json", optional=True)
-        if len({target for _, target in pairs}) > 1 and not any(">>" in piece for piece in read_json(folder / "vocab.json")):
+        if len({target for _, target in pairs}) > 1 and not any(
+            ">>" in piece for piece in read_json(folder / "vocab.json")
+        ):
             raise UnisonoError(f"{parent} has no target tags, so it can learn only one target language.")
         write_json(folder / "tokenizer_config.json", tokenizer | {"source_lang": sides[0], "target_lang": sides[1]})
 
@@ -98,7 +96,9 @@ def new_weights(settings: Settings, words: int) -> Weights:
         "ffn": {"up": (hidden, width), "down": (width, hidden)},
     }
     for side, layers in ("encoder", settings.encoder_layers), ("decoder", settings.decoder_layers):
-        blocks = [(f"{side}.{n}.{kind}", kind) for n in range(layers) for kind in maps if (side, kind) != ("encoder", "cross")]
+        blocks = [
+            (f"{side}.{n}.{kind}", kind) for n in range(layers) for kind in maps if (side, kind) != ("encoder", "cross")
+        ]
         for block, kind in blocks:
             for name, shape in maps[kind].items():
                 matrix(f"{block}.{name}.weight", *shape)

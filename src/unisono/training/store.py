@@ -70,6 +70,7 @@ def write_store(folder: Path, corpus: Corpus, checkpoint: Checkpoint, max_length
     def encode(texts: list[tuple[str, str]]) -> tuple[Pairs, int]:
         return Pairs.encode(texts, checkpoint, max_length), len(texts)
 
+    folder.mkdir(parents=True)
     sizes, read = [], 0
     for number, parts in enumerate(batched(forked_map(encode, batched(corpus.pairs(), 5000)), _SHARD_PAIRS // 5000)):
         shard = Pairs.join([pairs for pairs, _ in parts])

@@ -13,8 +13,9 @@ from unisono.models.direction import Direction
 from unisono.models.folders import find_folder, model_digest
 from unisono.models.importers import import_checkpoint
 from unisono.models.importers.checkpoint import Checkpoint
+from unisono.models.importers.own import is_own
 from unisono.models.spec import check_shapes
-from unisono.text.files import PathLike, new_folder
+from unisono.text.files import PathLike
 from unisono.training import start
 from unisono.training.batches import batches
 from unisono.training.corpora import Corpus, make_corpus
@@ -55,14 +56,20 @@ def train(
     """
     began, team, run = time.monotonic(), Team(device, threads), Run(Path(output))
     main = make_corpus(
-        source, target, source_language=source_language, target_language=target_language, weight=weight, tag=tag, encoding=encoding
+        source,
+        target,
+        source_language=source_language,
+        target_language=target_language,
+        weight=weight,
+        tag=tag,
+        encoding=encoding,
     )
     texts = [main, *(main.parse_another(own) if isinstance(own, str) else main.but(**own) for own in corpora)]
     dev_text = main.but(*dev, tag=tag) if dev else None
     if init and vocabulary:
         raise UnisonoError("A fine-tuned model keeps its parent's vocabulary. Give --init or --vocabulary, not both.")
     parent, lender = (find_folder(model) if model else None for model in (init, vocabulary))
-    chosen = choose_settings(preset, settings, parent and ({} if start.is_own(parent) else IMPORTED))
+    chosen = choose_settings(preset, settings, ({} if is_own(parent) else IMPORTED) if parent else None)
     dtype, dev_set = choose_type(precision, team.device), dev_text and DevSet(dev_text, str(team.device), team.threads)
 
     def describe(folder: Path) -> None:
@@ -71,25 +78,21 @@ def train(
         else:
             start.describe_new(folder, chosen, texts, lender)
         with blaming(str(init)):
-            for corpus in texts:
-                _reader(folder, corpus)
+            readers = [_reader(folder, corpus) for corpus in texts]
+        for number, (corpus, reader) in enumerate(zip(texts, readers, strict=True)):
+            write_store(Run(folder).work / str(number), corpus, reader, chosen.max_length)
 
     def prepare() -> Progress:
         plan = Plan(
             settings=chosen,
             corpora=[corpus.by_content() for corpus in texts],
             dev=dev_text and dev_text.by_content(),
-            init=parent and model_digest(parent),
-            vocabulary=lender and model_digest(lender, weights=False),
+            init=model_digest(parent) if parent else None,
+            vocabulary=model_digest(lender, weights=False) if lender else None,
         )
         run.create(Progress(plan=plan, lanes=lanes_for(team, chosen)), describe)
         held.enter_context(run.held())
-        progress = run.resume()
-        for number, corpus in enumerate(texts):
-            if not progress.finished and not (run.work / str(number)).exists():
-                with new_folder(run.work / str(number)) as folder:
-                    write_store(folder, corpus, _reader(run.folder, corpus), chosen.max_length)
-        return progress
+        return run.resume()
 
     with ExitStack() as held:
         progress = team.by_first(prepare)
@@ -105,7 +108,7 @@ def train(
         stores = [Store(run.work / str(number)) for number in range(len(texts))]
         return Loop(run, progress, learner, team, began).finish(
             batches(stores, [corpus.weight for corpus in texts], chosen, progress.cursor),
-            dev_set and (dev_set, Pairs.encode(dev_set.pairs, checkpoint, chosen.max_length)),
+            (dev_set, Pairs.encode(dev_set.pairs, checkpoint, chosen.max_length)) if dev_set else None,
             on_progress,
         )
 

@@ -94,4 +94,6 @@ class Linear:
         operand = torch.from_numpy(values)
         if self._scales is not None:
             return _multiply_int8(operand, self._packed, self._scales).numpy()
-        return as_array(_multiply_floats(operand.view(torch.bfloat16) if values.itemsize == 2 else operand, self._packed))
+        return as_array(
+            _multiply_floats(operand.view(torch.bfloat16) if values.itemsize == 2 else operand, self._packed)
+        )

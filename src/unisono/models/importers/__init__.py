@@ -9,7 +9,7 @@ from unisono.models.folders import read_json
 from unisono.models.importers import m2m100, marian, mbart, own, t5
 from unisono.models.importers.checkpoint import Checkpoint
 
-FAMILIES = {"unisono": own.load,"marian": marian.load, "m2m_100": m2m100.load, "mbart": mbart.load, "t5": t5.load}
+FAMILIES = {"unisono": own.load, "marian": marian.load, "m2m_100": m2m100.load, "mbart": mbart.load, "t5": t5.load}
 
 
 def import_checkpoint(folder: Path, direction: Direction) -> Checkpoint:

@@ -31,6 +31,7 @@ class Checkpoint:
     start: Sequence[int]  # fed to the decoder before it may choose
     end: int
     languages: tuple[str | None, str | None] = (None, None)  # of a model that knows only one direction
+    source: Vocabulary | None = None  # where it differs from the target's
 
 
 def activation(name: str) -> Activation:

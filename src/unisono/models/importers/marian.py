@@ -45,7 +45,9 @@ def load(folder: Path, config: Config, direction: Direction) -> Checkpoint:
         None if tags else _one_language(settings.get("target_lang")),
     )
     start = [config["decoder_start_token_id"]]
-    return Checkpoint(spec, rename, lambda text: [*prefix, *source.encode(text), end], target, start, end, languages)
+    return Checkpoint(
+        spec, rename, lambda text: [*prefix, *source.encode(text), end], target, start, end, languages, source
+    )
 
 
 def _one_language(code: str | None) -> str | None:

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 
 from unisono.errors import UnisonoError
 from unisono.models.direction import Direction, pick_code
+from unisono.models.folders import read_json
 from unisono.models.importers.bart_layout import sinusoids
 from unisono.models.importers.checkpoint import Checkpoint, Config, Weights
 from unisono.models.spec import Spec
@@ -34,6 +35,25 @@ def language_tag(language: str) -> str:
     return f">>{language}<<"
 
 
+def is_own(folder: Path) -> bool:
+    return read_json(folder / "config.json").get("model_type") == "unisono"
+
+
+def usual_languages(folder: Path, source: str | None, target: str | None) -> tuple[str | None, str | None]:
+    """Those given, or else the first that a model of ours learned."""
+    if not is_own(folder):
+        return source, target
+    card = Card.load(folder / "config.json")
+    return source or card.source_languages[0], target or card.target_languages[0]
+
+
+def named_pieces(folder: Path) -> list[str]:
+    """By number, with the tags in their slots, all spelled as Marian's tokenizer wants them."""
+    tags = Card.load(folder / "config.json").tags
+    names = {slot: tag if ">" in tag else f">>#{tag}<<" for slot, tag in zip(TAG_SLOTS, tags, strict=False)}
+    return [names.get(piece, piece) for piece in LosslessVocabulary(folder / VOCABULARY).numbers]
+
+
 def load(folder: Path, config: Config, direction: Direction) -> Checkpoint:
     card, vocabulary = Card.load(folder / "config.json"), LosslessVocabulary(folder / VOCABULARY)
     sources, targets, tags = card.source_languages, card.target_languages, []
@@ -51,7 +71,8 @@ def load(folder: Path, config: Config, direction: Direction) -> Checkpoint:
 
     def rename(stored: Weights) -> Weights:
         tied = dict.fromkeys(["encoder.embedding", "decoder.embedding", "output.weight"], stored["embedding"])
-        return {name: tensor for name, tensor in stored.items() if name != "embedding"} | tied | sinusoids(card.spec)
+        positions = {} if "encoder.0.self.distance_keys" in stored else sinusoids(card.spec)
+        return {name: tensor for name, tensor in stored.items() if name != "embedding"} | tied | positions
 
     source, target = (language_code(known[0]) if len(known) == 1 else None for known in (sources, targets))
     return Checkpoint(

@@ -81,8 +81,7 @@ def _rename(theirs: Weights, spec: Spec, config: Config) -> Weights:
         ours[f"{name}.weight"] = torch.cat(tensors) if len(tensors) > 1 else tensors[0]
 
     for side, stack in ("encoder", spec.encoder), ("decoder", spec.decoder):
-        buckets = theirs[f"{side}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"]
-        reach = config.get("relative_attention_max_distance", 128)
+        buckets, reach = distance_buckets(theirs, side, config)
         ours[f"{side}.distance_bias"] = buckets[_buckets(len(buckets), reach, both_ways=side == "encoder")]
         copy(f"{side}.final_norm", f"{side}.final_layer_norm")
         for n in range(stack.layers):
@@ -103,6 +102,12 @@ def _rename(theirs: Weights, spec: Spec, config: Config) -> Weights:
     if config.get("scale_decoder_outputs", config.get("tie_word_embeddings", True)):
         ours["decoder.final_norm.weight"] = ours["decoder.final_norm.weight"] * spec.width**-0.5
     return ours
+
+
+def distance_buckets(theirs: Weights, side: str, config: Config) -> tuple[Tensor, int]:
+    """[buckets, heads] the biases, and the distance that the last bucket stands for."""
+    buckets = theirs[f"{side}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"]
+    return buckets, config.get("relative_attention_max_distance", 128)
 
 
 def _buckets(count: int, reach: int, both_ways: bool) -> Tensor:

@@ -1,5 +1,6 @@
 """The kernels as functions that PyTorch can differentiate."""
 
+# mypy: disable-error-code="arg-type, call-arg"
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ class Product(Function):
         return multiply(operand, weight.T)
 
     @staticmethod
-    def backward(context: Any, d_product: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+    def backward(context: Any, d_product: Tensor) -> tuple[Tensor, Tensor]:
         operand, weight = context.saved_tensors
         return multiply(d_product, weight), multiply(d_product.T, operand)
 
@@ -41,7 +42,14 @@ class AddNorm(Function):
 
     @staticmethod
     def forward(
-        context: Any, states: Tensor, update: Tensor, gain: Tensor, bias: Tensor, dropout: Dropout, replace: bool, spec: Spec
+        context: Any,
+        states: Tensor,
+        update: Tensor,
+        gain: Tensor,
+        bias: Tensor,
+        dropout: Dropout,
+        replace: bool,
+        spec: Spec,
     ) -> tuple[Tensor, Tensor]:
         operand, units = (torch.empty_like(states, dtype=update.dtype) for _ in range(2))
         inverses = kernels.add_norm(
@@ -59,7 +67,7 @@ class AddNorm(Function):
         return states, operand
 
     @staticmethod
-    def backward(context: Any, d_states: Tensor, d_operand: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(context: Any, d_states: Tensor, d_operand: Tensor) -> tuple[Tensor | None, ...]:
         d_states, d_update = d_states.contiguous(), d_operand.new_empty(context.update_shape)
         d_norm = kernels.add_norm_backward(as_array(d_states), as_array(d_operand), *context.kept, as_array(d_update))
         return d_states, d_update, *torch.from_numpy(d_norm), None, None, None
@@ -70,7 +78,14 @@ class Attend(Function):
 
     @staticmethod
     def forward(
-        context: Any, product: Tensor, memory: Tensor | None, terms: Tensor | None, view: View, stack: Stack, scale: float, dropout: Dropout
+        context: Any,
+        product: Tensor,
+        memory: Tensor | None,
+        terms: Tensor | None,
+        view: View,
+        stack: Stack,
+        scale: float,
+        dropout: Dropout,
     ) -> Tensor:
         mixed = product.new_zeros(len(product), stack.heads * stack.head_size)
         chances = np.empty((stack.heads, len(product), -(-view.key_rows.shape[1] // LANES) * LANES), np.float32)
@@ -81,7 +96,7 @@ class Attend(Function):
         return mixed
 
     @staticmethod
-    def backward(context: Any, d_mixed: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(context: Any, d_mixed: Tensor) -> tuple[Tensor | None, ...]:
         d_product, d_memory, d_terms = (None if own is None else torch.zeros_like(own) for own in context.saved_tensors)
         assert d_product is not None
         attention.attend_backward(

@@ -1,5 +1,6 @@
 """The training operations on the CPU kernels."""
 
+# mypy: disable-error-code="no-untyped-call"
 from functools import cache
 from typing import Any
 
@@ -27,7 +28,7 @@ _ROW_GRAIN = 32  # oneDNN generates code for each new number of rows, so only so
 def _noise(rate: float) -> Array:
     """Drawing a random number for every value would cost as much as the products do."""
     kept = np.random.default_rng(0).random(_OFFSETS + _WIDEST) >= rate
-    return (kept / kept[:_OFFSETS].mean()).astype(np.float32)
+    return np.asarray(kept / kept[:_OFFSETS].mean(), np.float32)
 
 
 class CpuTrainingOperations(TrainingOperations):
@@ -81,7 +82,7 @@ class CpuTrainingOperations(TrainingOperations):
         return view
 
     def attend(
-        self, product: Tensor, memory: Any, view: View, stack: Stack, scale: float, distances: Distances
+        self, product: Tensor, memory: Any, view: Any, stack: Stack, scale: float, distances: Distances
     ) -> Tensor:
         queries = product[:, : stack.heads * stack.head_size].unflatten(1, (stack.heads, -1)).transpose(0, 1)
         terms = distance_terms(queries, distances, scale)
