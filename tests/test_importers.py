@@ -8,8 +8,12 @@ import pytest
 import torch
 import toys
 import transformers
+from hypothesis import given
+from hypothesis import strategies as st
 
 from unisono import Ensemble, UnisonoError
+from unisono.models.cpu.allocator import Arena
+from unisono.models.cpu.products import Linear, int8_limit
 from unisono.models.direction import pick_code
 from unisono.models.folders import find_folder
 
@@ -156,3 +160,13 @@ def test_damaged_folders_are_refused_and_run_no_code(marians, tmp_path):
     with pytest.raises(UnisonoError, match="more than weights"):
         Ensemble([folder])
     assert not (tmp_path / "ran").exists()
+
+
+@given(st.integers(1, 40), st.integers(1, 12), st.integers(1, 200), st.integers(0, 99))
+def test_int8_products_are_exact(rows, vectors, outputs, seed):
+    random = np.random.default_rng(seed)
+    values = random.integers(0, 256, (rows, 16 * vectors), np.uint8)
+    weight = random.integers(-int8_limit(), int8_limit() + 1, (outputs, 16 * vectors))
+    weight[:, 0] = int8_limit()  # so that rounding the weights changes none
+    product = Linear(torch.from_numpy(weight).float(), None, "int8", Arena()).multiply(values)
+    assert np.array_equal(product[:, :outputs], values @ weight.T)

@@ -8,7 +8,8 @@ from unisono.training.settings import Settings
 
 _MOMENTUM = 0.95
 _BETAS = 0.9, 0.98
-_QUINTICS = [(3.4445, -4.7750, 2.0315)] * int(__import__("os").environ.get("NS", 3))
+_QUINTIC = 3.4445, -4.7750, 2.0315
+_TURNS = 3  # the usual five learn no faster
 
 
 def learning_rate(settings: Settings, step: int, progress: float) -> float:
@@ -21,8 +22,8 @@ def learning_rate(settings: Settings, step: int, progress: float) -> float:
 def orthogonalize(matrix: Tensor) -> Tensor:
     """Push the singular values towards 1, by Newton-Schulz iteration."""
     wide = len(matrix) <= matrix.shape[1]
-    x = matrix if wide else matrix.T
-    for turn, (a, b, c) in enumerate(_QUINTICS):
+    x, (a, b, c) = matrix if wide else matrix.T, _QUINTIC
+    for turn in range(_TURNS):
         gram, scale = multiply(x, x.T), 1.0
         if not turn:
             # This bounds the largest singular value more tightly than the matrix's own norm does, and saves a turn.

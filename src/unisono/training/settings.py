@@ -51,11 +51,11 @@ class Settings(Shape):
     optimizer: Literal["muon", "adam"] = Field(
         default="muon", description="With muon, embeddings and norms still use Adam."
     )
-    rate: float = Field(default=0.005, gt=0, le=1, description="The peak learning rate.")
+    rate: float = Field(default=0.01, gt=0, le=1, description="The peak learning rate.")
     warmup: int = Field(default=100, ge=1, description="Updates until the peak; at most a fifth of the run.")
     decay: Literal["linear", "inverse-sqrt"] = Field(default="linear", description="How the rate falls after the peak.")
     weight_decay: float = Field(default=0.1, ge=0, le=1, description="Decoupled, as in AdamW.")
-    batch_tokens: int = Field(default=3000, ge=1, description="Tokens of each side in an update, over all devices.")
+    batch_tokens: int = Field(default=2000, ge=1, description="Tokens of each side in an update, over all devices.")
     part_tokens: int = Field(
         default=4096, ge=1, description="The most in one pass. Larger batches accumulate gradients."
     )

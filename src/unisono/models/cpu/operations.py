@@ -8,7 +8,8 @@ from torch import Tensor
 
 from unisono.errors import UnisonoError
 from unisono.models.cpu import kernels
-from unisono.models.cpu.products import Linear
+from unisono.models.cpu.allocator import Arena
+from unisono.models.cpu.products import Linear, has_own_int8
 from unisono.models.cpu.simd import LANES, aligned
 from unisono.models.operations import Distances, View
 from unisono.models.spec import Spec, Stack
@@ -38,6 +39,7 @@ def supports(spec: Spec) -> bool:
 class CpuOperations:
     def __init__(self, precision: str) -> None:
         self._precision, self._operand_type = precision, _OPERAND_TYPES[precision]
+        self._arena, self._any_rows = Arena(), precision == "int8" and has_own_int8()
         # Attention waits on memory, so beside int8 products its keys and values are bfloat16.
         self._stored_type = np.float32 if precision == "float32" else np.uint16
         self._no_product = Product(
@@ -56,14 +58,14 @@ class CpuOperations:
         return weight.repeat(1, heads).numpy()
 
     def linear(self, weight: Tensor, bias: Tensor | None) -> Linear:
-        return Linear(weight, bias, self._precision)
+        return Linear(weight, bias, self._precision, self._arena)
 
     def norm(self, gain: Tensor, bias: Tensor | None) -> Array:
         return torch.stack([gain, torch.zeros_like(gain) if bias is None else bias]).numpy()
 
     def _operand(self, rows: int, width: int) -> Operand:
-        # oneDNN generates code for each new number of rows, so only some numbers are used.
-        grain = 1 << max(0, rows.bit_length() - 4)
+        # oneDNN generates code for each new number of rows, so it gets only some numbers.
+        grain = 1 if self._any_rows else 1 << max(0, rows.bit_length() - 4)
         values = np.empty((-(-rows // grain) * grain, width), self._operand_type)
         if len(values) > rows:
             values[rows:] = 0
@@ -88,7 +90,7 @@ class CpuOperations:
         return states, operand
 
     def multiply(self, operand: Operand, linear: Linear) -> Product:
-        return Product(linear(operand.values), operand.ranges, linear.columns)
+        return Product(linear.multiply(operand.values), operand.ranges, linear.columns)
 
     def activate(self, product: Product, spec: Spec) -> Operand:
         operand = self._operand(len(product.ranges), product.raw.shape[1] >> spec.gated)

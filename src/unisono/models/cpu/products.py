@@ -1,12 +1,14 @@
 """Matrix products, most with prepacked weights. Every call into oneDNN is here."""
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from unisono.models.cpu import kernels
+from unisono.models.cpu import kernels, vnni
+from unisono.models.cpu.allocator import Arena
 from unisono.models.cpu.simd import LANES, aligned
 from unisono.native import Array
 
@@ -69,31 +71,36 @@ def int8_limit() -> int:
     return 127 if (_multiply_int8(values, _pack_int8(weight), torch.ones(64)) == 64 * 127 * 255).all() else 63
 
 
+@cache
+def has_own_int8() -> bool:
+    """A cap on oneDNN's instructions holds for our kernel too."""
+    return int8_limit() == 127 and vnni.usable()
+
+
 class Linear:
     """`columns` [2, outputs] holds what `kernels.read` needs. Outputs are padded to whole vectors."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, precision: str) -> None:
-        self.outputs, inputs = weight.shape
-        padded = -(-self.outputs // LANES) * LANES
+    def __init__(self, weight: Tensor, bias: Tensor | None, precision: str, arena: Arena) -> None:
+        outputs, inputs = weight.shape
+        padded = -(-outputs // LANES) * LANES
         self.columns = aligned(2 * padded, np.float32).reshape(2, padded)
-        self.columns[0] = 0
-        self.columns[1, : self.outputs], self.columns[1, self.outputs :] = (
-            0 if bias is None else bias.numpy(),
-            NEVER,
-        )
-        self._scales = None
+        self.columns[0], self.columns[1, outputs:] = 0, NEVER
+        self.columns[1, :outputs] = 0 if bias is None else bias.numpy()
+        self.multiply: Callable[[Array], Array]
         if precision == "int8":
             quantized, scales = np.zeros((padded, inputs), np.int8), np.ones(padded, np.float32)
             kernels.quantize(weight.contiguous().numpy(), int8_limit(), quantized, scales, self.columns[0])
-            self._packed, self._scales = _pack_int8(torch.from_numpy(quantized)), torch.from_numpy(scales)
+            self.multiply = _int8_product(quantized, scales, arena)
         else:
-            weight = torch.nn.functional.pad(weight.to(getattr(torch, precision)), (0, 0, 0, padded - self.outputs))
-            self._packed = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
+            dtype = getattr(torch, precision)
+            weight = torch.nn.functional.pad(weight.to(dtype), (0, 0, 0, padded - outputs))
+            packed = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
+            self.multiply = lambda values: as_array(_multiply_floats(torch.from_numpy(values).view(dtype), packed))
 
-    def __call__(self, values: Array) -> Array:
-        operand = torch.from_numpy(values)
-        if self._scales is not None:
-            return _multiply_int8(operand, self._packed, self._scales).numpy()
-        return as_array(
-            _multiply_floats(operand.view(torch.bfloat16) if values.itemsize == 2 else operand, self._packed)
-        )
+
+def _int8_product(weight: Array, scales: Array, arena: Arena) -> Callable[[Array], Array]:
+    if has_own_int8():
+        panels = arena.copy(vnni.pack(weight))
+        return lambda values: vnni.multiply(values, panels, scales)
+    packed, factors = _pack_int8(torch.from_numpy(weight)), torch.from_numpy(scales)
+    return lambda values: _multiply_int8(torch.from_numpy(values), packed, factors).numpy()

@@ -24,7 +24,7 @@ def _lanes_of(element):
     return ir.VectorType(element, LANES)
 
 
-_FLOATS, _INTEGERS = _lanes_of(ir.FloatType()), _lanes_of(ir.IntType(32))
+FLOATS, INTEGERS = _lanes_of(ir.FloatType()), _lanes_of(ir.IntType(32))
 
 
 class _VectorType(types.Type):
@@ -37,7 +37,7 @@ _vector = _VectorType("float32x16")
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager, numba_type):
-        super().__init__(manager, numba_type, _FLOATS)
+        super().__init__(manager, numba_type, FLOATS)
 
 
 def _widen(context, builder, value, numba_type):
@@ -45,13 +45,13 @@ def _widen(context, builder, value, numba_type):
     if numba_type == _vector:
         return value
     first = builder.insert_element(
-        _FLOATS(None), context.cast(builder, value, numba_type, types.float32), ir.IntType(32)(0)
+        FLOATS(None), context.cast(builder, value, numba_type, types.float32), ir.IntType(32)(0)
     )
-    return builder.shuffle_vector(first, first, _INTEGERS(None))
+    return builder.shuffle_vector(first, first, INTEGERS(None))
 
 
 def _call(builder, name, *vectors):
-    signature = ir.FunctionType(_FLOATS, [_FLOATS] * len(vectors))
+    signature = ir.FunctionType(FLOATS, [FLOATS] * len(vectors))
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v16f32"), vectors)
 
 
@@ -79,8 +79,8 @@ def _smaller(builder, a, b):
 
 
 def _power_of_two(builder, a):
-    exponent = builder.add(builder.fptosi(a, _INTEGERS), _INTEGERS(127))
-    return builder.bitcast(builder.shl(exponent, _INTEGERS(23)), _FLOATS)
+    exponent = builder.add(builder.fptosi(a, INTEGERS), INTEGERS(127))
+    return builder.bitcast(builder.shl(exponent, INTEGERS(23)), FLOATS)
 
 
 splat = _lanewise(lambda builder, a: a)
@@ -109,7 +109,7 @@ def _across_lanes(combine):
     def generate(context, builder, signature, values):
         value = values[0]
         for step in (8, 4, 2, 1):
-            turned = builder.shuffle_vector(value, value, _INTEGERS([lane ^ step for lane in range(LANES)]))
+            turned = builder.shuffle_vector(value, value, INTEGERS([lane ^ step for lane in range(LANES)]))
             value = combine(builder, value, turned)
         return builder.extract_element(value, ir.IntType(32)(0))
 
@@ -125,7 +125,7 @@ def totals(_, a, b, c, d):
 
     def generate(context, builder, signature, values):
         def fold(left, right, low, high):
-            picks = (builder.shuffle_vector(left, right, _INTEGERS(lanes)) for lanes in (low, high))
+            picks = (builder.shuffle_vector(left, right, INTEGERS(lanes)) for lanes in (low, high))
             return builder.fadd(*picks)
 
         halves = [*range(8), *range(16, 24)], [*range(8, 16), *range(24, 32)]
@@ -145,7 +145,7 @@ def aligned(size: int, dtype: type) -> Any:
     return array[first : first + size]
 
 
-def _address(context, builder, array_type, array, offset):
+def address(context, builder, array_type, array, offset):
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [offset]), _lanes_of(context.get_data_type(array_type.dtype)).as_pointer())
 
@@ -156,10 +156,10 @@ def load(_, array, offset):
 
     def generate(context, builder, signature, values):
         stored = _lanes_of(context.get_data_type(array.dtype))
-        value = builder.load(_address(context, builder, array, *values), align=1, typ=stored)
+        value = builder.load(address(context, builder, array, *values), align=1, typ=stored)
         if array.dtype == types.float32:
             return value
-        return builder.bitcast(builder.shl(builder.zext(value, _INTEGERS), _INTEGERS(16)), _FLOATS)
+        return builder.bitcast(builder.shl(builder.zext(value, INTEGERS), INTEGERS(16)), FLOATS)
 
     return _vector(array, types.intp), generate
 
@@ -171,13 +171,20 @@ def store(_, array, offset, vector):
     def generate(context, builder, signature, values):
         value, stored = values[2], _lanes_of(context.get_data_type(array.dtype))
         if array.dtype == types.uint16:
-            rounded = builder.add(builder.bitcast(value, _INTEGERS), _INTEGERS(0x8000))
-            value = builder.trunc(builder.lshr(rounded, _INTEGERS(16)), stored)
+            rounded = builder.add(builder.bitcast(value, INTEGERS), INTEGERS(0x8000))
+            value = builder.trunc(builder.lshr(rounded, INTEGERS(16)), stored)
         elif array.dtype == types.uint8:
-            value = builder.trunc(builder.fptosi(builder.fadd(value, _FLOATS(0.5)), _INTEGERS), stored)
-        builder.store(value, _address(context, builder, array, *values[:2]), align=1)
+            value = builder.trunc(builder.fptosi(builder.fadd(value, FLOATS(0.5)), INTEGERS), stored)
+        builder.store(value, address(context, builder, array, *values[:2]), align=1)
 
     return types.void(array, types.intp, vector), generate
+
+
+def fetch(builder, pointer):
+    flag = ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [builder.bitcast(pointer, cgutils.voidptr_t), flag(0), flag(2), flag(1)])  # data, into L2
 
 
 @intrinsic
@@ -185,13 +192,7 @@ def prefetch(_, array, offset):
     """Start fetching the cache line at a flat offset, which need not lie within the array."""
 
     def generate(context, builder, signature, values):
-        address, flag = (
-            builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t),
-            ir.IntType(32),
-        )
-        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, flag(0), flag(2), flag(1)])  # for reading, into L2, as data
+        fetch(builder, address(context, builder, array, *values))
 
     return types.void(array, types.intp), generate
 
