@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from unisono.cli import check, combine, lm, score, translate, tune
+from unisono.cli import check, combine, filtering, lm, score, selecting, translate, tune
 from unisono.errors import UnisonoError
 
 app = typer.Typer(
@@ -21,6 +21,8 @@ app = typer.Typer(
 )
 for command in (translate.translate, combine.combine, tune.tune, score.score, check.check):
     app.command()(command)
+app.command("filter")(filtering.filter_pairs)
+app.command("select")(selecting.select)
 app.add_typer(lm.app, name="lm")
 
 
