@@ -2,11 +2,13 @@
 
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from unisono.native import Array
 
@@ -50,4 +52,27 @@ def heat_map(labels: Sequence[str], values: Array) -> str:
         axes.set_xticks(places[:: 1 + len(labels) // 16])
         axes.invert_yaxis()
         figure.colorbar(cells)
+        return _svg(figure)
+
+
+def histogram(
+    edges: Sequence[float], layers: Mapping[str, Sequence[int]], axis: str, marks: Sequence[float], log: bool = False
+) -> str:
+    """Two stacked layers of counts. `marks` are drawn as dashed lines, where they fall within the edges."""
+    with matplotlib.rc_context(_STYLE):
+        figure = _figure(6)
+        axes, below = figure.subplots(), np.zeros(len(edges) - 1)
+        for (label, counts), colour in zip(layers.items(), ["#2563eb", "#fca5a5"], strict=True):
+            axes.stairs(below + counts, edges, baseline=below, fill=True, color=colour, label=label)
+            below = below + counts
+        for mark in marks:
+            axes.axvline(mark, color="#0f172a", linestyle="--", linewidth=1)
+        if log:
+            ticks = [0.1, 0.2, 0.5, 1, 2, 5, 10]
+            axes.set_xscale("log")
+            axes.set_xticks(ticks, map(str, ticks))
+        axes.set(xlabel=axis, ylabel="pairs", xlim=(edges[0], edges[-1]))
+        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.yaxis.set_major_formatter("{x:,.0f}")
+        figure.legend(frameon=False, loc="outside upper right", ncols=2)
         return _svg(figure)

@@ -1,0 +1,1 @@
+"""Corpus preparation: filtering, word alignment, selection and synthesis."""
