@@ -14,7 +14,6 @@ class Spoiled(NamedTuple):
     target: str
     origin: int  # the pair that it was made from
     donor: int  # the pair that gave it other text, or -1
-    shuffled: bool = False  # whether its sides are simply unrelated
 
 
 def corrupt(pairs: Sequence[Pair]) -> Iterator[Spoiled]:
@@ -35,10 +34,10 @@ def corrupt(pairs: Sequence[Pair]) -> Iterator[Spoiled]:
             (_splice(text, "", chance.random), -1),
             (_NUMBER.sub(lambda number: str(chance.randrange(10 ** len(number[0]))), text), -1),
         ]
-        for place, (changed, giver) in enumerate(changes):
+        for changed, giver in changes:
             if changed != text:
                 source, target = (pair[0], changed) if side else (changed, pair[1])
-                yield Spoiled(source, target, origin, giver, place == 0)
+                yield Spoiled(source, target, origin, giver)
 
 
 def _splice(text: str, other: str, chance: Callable[[], float]) -> str:

@@ -16,7 +16,7 @@ _COUNT = len(LEXICAL_SIGNALS)
 
 
 def lexical_signals(aligner: Aligner, source: Tokens, target: Tokens, left_out: Array) -> Array:
-    """[pairs, signals]. `left_out` [pairs, 2] names the training pairs whose text each one holds, or -1."""
+    """[pairs, signals]. `left_out` [pairs, any] names the training pairs whose text each one holds, or -1."""
     signals = np.zeros((len(left_out), _COUNT), np.float32)
     _judge(aligner, source, target, left_out, signals)
     return signals

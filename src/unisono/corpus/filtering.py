@@ -19,6 +19,7 @@ from unisono.corpus.outputs import Figures, Sorted, claim_folder, output_names, 
 from unisono.corpus.reading import Table, read_aligned
 from unisono.corpus.rules import Rules, check_languages, fit_rules, overrule
 from unisono.corpus.scanning import scan
+from unisono.corpus.scorer import chances
 from unisono.corpus.screening import Screened, screen
 from unisono.corpus.settings import VERDICTS, FilterSettings
 from unisono.corpus.spool import Block, Progress, Spool, no_progress, spooled
@@ -154,8 +155,8 @@ class _Job(NamedTuple):
         scores, broken = np.ones(len(verdicts)), {}
         if self.learned:
             measures = measure(block, self.sides, leads)
-            if self.learned.scorer:
-                scores = self.learned.scorer.score(block, measures)
+            if self.learned.weights is not None:
+                scores = chances(self.learned.signals.of(block, measures), self.learned.weights)
             if settings.min_coverage:
                 coverage = self.learned.dictionary.coverage(measures.source.tokens, measures.target.tokens)
                 broken["coverage"] = coverage < np.float32(settings.min_coverage)
@@ -167,9 +168,9 @@ class _Job(NamedTuple):
 
     def _min_score(self) -> float:
         settings = self.rules.settings
-        if "score" in settings.skip or not (self.learned and self.learned.scorer):
+        if "score" in settings.skip or not self.learned:
             return 0
-        return round(self.learned.scorer.threshold, 6) if settings.min_score is None else settings.min_score
+        return round(self.learned.threshold, 6) if settings.min_score is None else settings.min_score
 
     def limits(self) -> Limits:
         _, centre, limit = self.rules.balance

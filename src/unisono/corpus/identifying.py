@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unisono.native import Array, vector_kernel
+from unisono.native import Array, kernel, vector_kernel
 from unisono.text.languages import CHINESE, language_code
 
 _STEPS = 16  # weights are bytes, in sixteenths of a nat, so that the model fits the cache
 _ENOUGH_BYTES = 400
+_LANES = 16
+_LONGEST_NGRAM = 16  # bytes, with room to spare
 # Corpora of one of these languages hold much text that the model cannot tell from the others.
 _ALIKE = [CHINESE, *(set(group.split()) for group in ("bs hr sr sh", "id ms", "no nb nn", "ar ary arz", "lv ltg"))]
 
@@ -27,7 +29,7 @@ def _load() -> tuple[_Model, list[str]]:
 
     found = LanguageIdentifier.from_model_file(MODEL_FILE)
     states = np.stack([np.array(found.tk_row, np.int32) << 8, np.array(found.tk_output, np.int32)], 1)
-    padding = -len(found.nb_classes) % 16  # whole vectors
+    padding = -len(found.nb_classes) % 32  # whole vectors
     costs = (found.nb_ptc.astype(np.float32) * -_STEPS + 0.5).clip(0, 255).astype(np.uint8)
     costs, priors = np.pad(costs, [(0, 0), (0, padding)], constant_values=255), np.pad(found.nb_pc, (0, padding))
     model = _Model(np.asarray(found.tk_nextmove), states, costs, priors.astype(np.float32) * _STEPS)
@@ -50,37 +52,61 @@ def language_leads(text: str, language: str) -> tuple[Array, Array]:
     A lead is in nats over the root of the line's size, which makes long and short lines comparable.
     """
     model, names = _load()
-    leads, rivals = np.zeros(text.count("\n"), np.float32), np.zeros(text.count("\n"), np.int32)
-    _identify(model, np.frombuffer(text.lower().encode(), np.uint8), _accepted(language), leads, rivals)
+    data = np.frombuffer(text.lower().encode(), np.uint8)
+    ends = np.flatnonzero(data == 10)
+    leads, rivals = np.zeros(len(ends), np.float32), np.zeros(len(ends), np.int32)
+    _identify(model, _features(model, data), ends, _accepted(language), leads, rivals)
     return leads, np.array(names)[rivals]
 
 
+@kernel
+def _features(model: _Model, text: Array) -> Array:
+    """[bytes] the n-gram that ends at each byte, or -1.
+
+    Every step of the automaton waits for memory, so it walks many stretches of the text at once.
+    """
+    moves, states, _, _ = model
+    features, rows = np.empty(len(text), np.int32), np.full(_LANES, states[0, 0])
+    stretch = len(text) // _LANES + 1
+    for step in range(-_LONGEST_NGRAM, stretch):  # a state depends on the last few bytes alone
+        for lane in range(_LANES):
+            place = lane * stretch + step
+            if 0 <= place < len(text):
+                state = 0 if text[place] == 10 else np.int64(moves[rows[lane] + text[place]])
+                rows[lane], features[place] = states[state, 0], states[state, 1]
+    return features
+
+
 @vector_kernel
-def _identify(model: _Model, text: Array, accepted: Array, leads: Array, rivals: Array) -> None:
-    moves, states, costs, priors = model
+def _identify(model: _Model, features: Array, ends: Array, accepted: Array, leads: Array, rivals: Array) -> None:
+    _, _, costs, priors = model
     gains = np.empty(_ENOUGH_BYTES, np.float32)  # the model counts a feature as log(1 + occurrences)
     for count in range(_ENOUGH_BYTES):
         gains[count] = np.log((count + 2) / (count + 1))
-    counts, weights = np.zeros(len(costs), np.int16), np.empty(_ENOUGH_BYTES, np.float32)
-    features, scores = np.empty(_ENOUGH_BYTES, np.int32), np.empty(len(priors), np.float32)
-    line, state, size, used = 0, 0, 0, 0
-    for byte in text:
-        if byte != 10:
-            if size < _ENOUGH_BYTES:
-                state, size = np.int64(moves[states[state, 0] + byte]), size + 1
-                features[used] = states[state, 1]
-                used += features[used] >= 0
-            continue
+    counts, scores = np.zeros(len(costs), np.int16), np.empty(len(priors), np.float32)
+    found, weights = np.empty(_ENOUGH_BYTES + 4, np.uint32), np.empty(_ENOUGH_BYTES + 4, np.float32)
+    for line in range(len(ends)):
+        start = ends[line - 1] + 1 if line else 0
+        size, used = min(ends[line] - start, _ENOUGH_BYTES), 0
+        for place in range(start, start + size):
+            found[used] = features[place]
+            used += features[place] >= 0
         for index in range(used):
-            weights[index] = gains[counts[features[index]]]
-            counts[features[index]] += 1
+            weights[index] = gains[counts[found[index]]]
+            counts[found[index]] += 1
+        for index in range(used):
+            counts[found[index]] = 0
+        for index in range(used, used + 4):
+            found[index], weights[index] = 0, 0
         for language in range(len(scores)):
             scores[language] = priors[language]
-        for index in range(used):
-            feature, weight = features[index], weights[index]
-            counts[feature] = 0
+        for index in range(0, used, 4):  # four rows at once, again to wait for them together
+            a, b, c, d = found[index], found[index + 1], found[index + 2], found[index + 3]
+            p, q, r, s = weights[index], weights[index + 1], weights[index + 2], weights[index + 3]
             for language in range(len(scores)):
-                scores[language] -= weight * np.float32(costs[feature, language])
+                scores[language] -= (
+                    p * costs[a, language] + q * costs[b, language] + r * costs[c, language] + s * costs[d, language]
+                )
         own = other = -np.inf
         for language in range(len(scores)):
             if accepted[language]:
@@ -88,4 +114,3 @@ def _identify(model: _Model, text: Array, accepted: Array, leads: Array, rivals:
             elif scores[language] > other:
                 other, rivals[line] = scores[language], language
         leads[line] = (own - other) / _STEPS / np.sqrt(size) if used else 0
-        line, state, size, used = line + 1, 0, 0, 0

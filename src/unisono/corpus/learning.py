@@ -1,6 +1,7 @@
 """What the filter learns from a screened corpus: an aligner, its dictionary and a scorer."""
 
 import logging
+import random
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -9,22 +10,26 @@ import numpy as np
 from unisono.corpus.corrupting import Pair
 from unisono.corpus.dictionary import Dictionary, build_dictionary
 from unisono.corpus.lessons import Lessons, draw_lesson
-from unisono.corpus.measuring import Side, measure
+from unisono.corpus.measuring import Measures, Side, measure
 from unisono.corpus.rules import Rules
-from unisono.corpus.scorer import Scorer, Signals, learn_scorer
+from unisono.corpus.scorer import Signals, chances, find_threshold, learn_weights
 from unisono.corpus.settings import KEPT
-from unisono.corpus.spool import Block, Spool, lines_of
+from unisono.corpus.spool import Block, Spool, block_of, lines_of
 from unisono.native import Array
 
 _EXAMPLES = 6_000  # pairs that the scorer learns from
 _FEW_EXAMPLES = 1_000  # enough where each costs an encoder's time; a corpus with fewer borrows trusted pairs
 _EXAMPLE_BYTES = 3_000_000
+_ENOUGH_PAIRS = 200  # to tell from the scores how much of a corpus is misaligned
+_DECOYS = 1_000
 
 
 class Learned(NamedTuple):
     dictionary: Dictionary
     spellings: dict[int, str]
-    scorer: Scorer | None
+    signals: Signals
+    weights: Array | None  # None if there were not even two pairs to learn from
+    threshold: float  # the score under which a pair does more harm than good, or 0
 
 
 def learn(
@@ -50,13 +55,30 @@ def learn(
             known = set(pairs)
             borrowed = dict.fromkeys(_pairs([trusted.sample(_FEW_EXAMPLES - own, _EXAMPLE_BYTES)]))
             pairs += [pair for pair in borrowed if pair not in known and all(map(str.strip, pair))]
-    aligner, keys = lessons.train()
-    scorer = None
+
+    def train(extra: Measures | None = None, without: Array | None = None) -> Signals:
+        return Signals(sides, rules.balance, *lessons.train(extra, without), similarity)
+
+    fitted = rules.settings.min_score is None and "score" not in rules.settings.skip
+    decoys = _decoy_signals(train, pairs, sides) if fitted and own and len(pairs) >= _ENOUGH_PAIRS else None
+    signals, weights, threshold = train(), None, 0.0
     if len(pairs) > 1:
-        scorer = learn_scorer(Signals(sides, rules.balance, aligner, keys, similarity), pairs, own)
-    else:
-        logging.getLogger("unisono").info("Too few pairs pass the rules to learn from, so scores follow the rules.")
-    return Learned(build_dictionary(aligner), lessons.spellings, scorer)
+        weights, scores = learn_weights(signals, pairs)
+        threshold = 0 if decoys is None else find_threshold(scores[:own], chances(decoys, weights))
+    if fitted and decoys is None:
+        logging.getLogger("unisono").info(f"Under {_ENOUGH_PAIRS} pairs to learn from, so none is rejected by score.")
+    return Learned(build_dictionary(signals.aligner), lessons.spellings, signals, weights, threshold)
+
+
+def _decoy_signals(train: Callable[[Measures, Array], Signals], pairs: list[Pair], sides: tuple[Side, Side]) -> Array:
+    """How misaligned pairs look in this corpus: some pairs swap targets, and an aligner is trained with them so.
+
+    Pairs that are shuffled after training look worse than real misaligned ones, whose words it has learned less well.
+    """
+    chosen = random.Random(0).sample(pairs, min(len(pairs) // 5, _DECOYS))
+    decoys = block_of([(source, chosen[place - 1][1]) for place, (source, _) in enumerate(chosen)])
+    measures = measure(decoys, sides)
+    return train(measures, measure(block_of(chosen), sides).near_keys).of(decoys, measures)
 
 
 def _pairs(blocks: Iterable[Block]) -> list[Pair]:

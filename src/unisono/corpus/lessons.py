@@ -41,10 +41,13 @@ class Lessons:
         self._parts.append(lesson[:3])
         self.spellings |= lesson.spellings
 
-    def train(self) -> tuple[Aligner, Array]:
+    def train(self, extra: Measures | None = None, without: Array | None = None) -> tuple[Aligner, Array]:
         """An aligner that has seen each distinct pair once, and the keys of those pairs, in their rising order."""
-        keys, places = np.unique(np.concatenate([part[0] for part in self._parts]), return_index=True)
-        source = join_tokens([part[1] for part in self._parts]).take(places)
-        target = join_tokens([part[2] for part in self._parts]).take(places)
-        self._parts.clear()
+        parts = self._parts + ([(extra.near_keys, extra.source.tokens, extra.target.tokens)] if extra else [])
+        keys, places = np.unique(np.concatenate([part[0] for part in parts]), return_index=True)
+        if without is not None:
+            wanted = ~np.isin(keys, without)
+            keys, places = keys[wanted], places[wanted]
+        source = join_tokens([part[1] for part in parts]).take(places)
+        target = join_tokens([part[2] for part in parts]).take(places)
         return train_aligner(source, target), keys

@@ -50,6 +50,11 @@ class Measures(NamedTuple):
         return np.stack([side.words.sum(1) for side in self.scans])
 
     @property
+    def foreign(self) -> Array:
+        """[sides, pairs] whether another language is likelier beyond doubt. A few names can mislead a short line."""
+        return self.leads < -1.5 - 6 / np.maximum(self.words, 0.1)
+
+    @property
     def exact_keys(self) -> Array:
         return _pair_keys(self.source.exact, self.target.exact)
 

@@ -18,7 +18,6 @@ from unisono.errors import UnisonoError
 from unisono.native import Array
 
 _MIXED_SCRIPTS = {"Hans": ["Hani"], "Hant": ["Hani"], "Jpan": ["Hani", "Hira", "Kana"], "Kore": ["Hang", "Hani"]}
-_LEAST_LEAD = -2.0  # below this, another language is likelier beyond doubt
 _ENOUGH_PAIRS = 30  # to trust a spread, or to say that a whole file is in another language
 
 
@@ -46,8 +45,7 @@ class Rules:
 
     def verdicts(self, measures: Measures) -> Array:
         """[pairs] the first rule that each breaks, or KEPT."""
-        source, target, leads = measures
-        words = measures.words
+        source, target, words = measures.source, measures.target, measures.words
         native = np.stack([side.words[:, ours].sum(1) for side, ours in zip(measures.scans, self.scripts, strict=True)])
         if self.settings.ratio:
             low, high = self.settings.ratio
@@ -61,7 +59,7 @@ class Rules:
             "length": (words > self.max_words).any(0),
             "copy": source.near == target.near,
             "script": (native < 0.2 * words).any(0),
-            "language": ((leads < _LEAST_LEAD) & (words >= 3)).any(0),
+            "language": measures.foreign.any(0),
             "ratio": lopsided,
             "numbers": conflict & (stray_share > 0.1),
             "overlap": (places_in(self.excluded, np.stack([source.near, target.near])) >= 0).any(0),
@@ -87,7 +85,7 @@ def places_in(ordered: Array, values: Array) -> Array:
 def fit_rules(sample: Measures, sides: tuple[Side, Side], settings: FilterSettings, excluded: Array) -> Rules:
     words = sample.words
     # Copies and foreign lines would pull the usual ratio towards 1.
-    sound = (words > 0).all(0) & (sample.source.near != sample.target.near) & (sample.leads > _LEAST_LEAD).all(0)
+    sound = (words > 0).all(0) & (sample.source.near != sample.target.near) & ~sample.foreign.any(0)
     balance, usual_words = Balance((10, 10), 0, np.log(3)), 0.0
     if sound.any():
         source, target = (0.2 * float(np.median(side.characters[sound])) for side in sample.scans)
@@ -110,11 +108,11 @@ def _scripts(side: Side, sample: Scan) -> Array:
 
 def check_languages(block: Block, sample: Measures, sides: tuple[Side, Side]) -> None:
     """Stop early if nearly a whole side would be rejected, as when the files are swapped."""
-    for name, text, side, leads, words in zip(
-        ("source", "target"), block, sides, sample.leads, sample.words, strict=True
+    for name, text, side, foreign, words in zip(
+        ("source", "target"), block, sides, sample.foreign, sample.words, strict=True
     ):
         telling = words >= 3
-        if telling.sum() >= _ENOUGH_PAIRS and (leads[telling] < _LEAST_LEAD).mean() > 0.8:
+        if telling.sum() >= _ENOUGH_PAIRS and foreign[telling].mean() > 0.8:
             [(found, _)] = Counter(language_leads(text, side.language)[1][telling].tolist()).most_common(1)
             raise UnisonoError(
                 f"The {name} side looks like {found}, not {side.language}. "

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,13 +11,11 @@ from unisono.corpus.corrupting import Pair, corrupt
 from unisono.corpus.evidence import lexical_signals
 from unisono.corpus.measuring import Measures, Side, measure
 from unisono.corpus.rules import Balance, places_in
-from unisono.corpus.spool import Block, text_of
+from unisono.corpus.spool import Block, block_of
 from unisono.native import Array
 
 _SUSPECT_SHARE = 0.3  # of the corpus's own pairs; the worst are noise too often to learn from
 _PENALTY = 0.005  # on the squared weights, for each pair
-_ENOUGH_PAIRS = 200  # to tell from the scores how much of a corpus is misaligned
-_MISS_COST = 2  # keeping a misaligned pair does the harm of losing this many good ones
 _log = logging.getLogger("unisono")
 
 
@@ -32,13 +29,10 @@ class Signals:
     keys: Array  # the near keys of the aligner's training pairs, which are in this order, rising
     similarity: Callable[[Block], Array] | None
 
-    def trained_as(self, measures: Measures) -> Array:
-        """[pairs, 2] for `lexical_signals`: the training pair that each one is, and none besides."""
-        places = places_in(self.keys, measures.near_keys)
-        return np.column_stack([places, np.full(len(places), -1)])
-
-    def of(self, block: Block, measures: Measures, left_out: Array) -> Array:
-        """[pairs, signals]"""
+    def of(self, block: Block, measures: Measures, left_out: Array | None = None) -> Array:
+        """[pairs, signals]. Unless told otherwise, the aligner leaves out each pair itself."""
+        if left_out is None:
+            left_out = places_in(self.keys, measures.near_keys)[:, None].copy()
         conflict, stray_share = measures.stray_digits()
         columns = [
             lexical_signals(self.aligner, measures.source.tokens, measures.target.tokens, left_out),
@@ -50,34 +44,21 @@ class Signals:
         return np.column_stack([*columns, self.similarity(block)] if self.similarity else columns)
 
 
-class Scorer(NamedTuple):
-    signals: Signals
-    weights: Array  # [signals + 1] the last is the bias
-    threshold: float  # the score under which a pair is more likely harmful than useful; 0 if that is unknown
-
-    def score(self, block: Block, measures: Measures) -> Array:
-        return _chances(self.signals.of(block, measures, self.signals.trained_as(measures)), self.weights)
-
-
-def learn_scorer(signals: Signals, pairs: Sequence[Pair], own: int) -> Scorer:
-    """From at least two `pairs`, of which the first `own` are a fair sample of the corpus and the rest are trusted."""
+def learn_weights(signals: Signals, pairs: Sequence[Pair]) -> tuple[Array, Array]:
+    """From at least two pairs: [signals + 1] weights, of which the last is the bias, and those pairs' scores."""
     spoiled = list(corrupt(pairs))
-    block, spoiled_block = ([text_of(pair[side] for pair in some) for side in (0, 1)] for some in (pairs, spoiled))
+    block, spoiled_block = block_of(pairs), block_of([pair[:2] for pair in spoiled])
     measures = measure(block, signals.sides)
-    left_out = signals.trained_as(measures)
-    real = signals.of(block, measures, left_out)
+    real = signals.of(block, measures)
     made_from = np.array([(pair.origin, pair.donor) for pair in spoiled])
-    left_out = np.where(made_from >= 0, left_out[made_from, 0], -1)
+    left_out = np.where(made_from >= 0, places_in(signals.keys, measures.near_keys)[made_from], -1)
     noise = signals.of(spoiled_block, measure(spoiled_block, signals.sides), left_out)
     trusted = np.ones(len(pairs), bool)
     for _ in range(3):
         weights = _fit(real[trusted], noise[trusted[made_from[:, 0]]])
-        scores = _chances(real, weights)
+        scores = chances(real, weights)
         trusted = scores >= np.quantile(scores, _SUSPECT_SHARE)
-    if len(pairs) < _ENOUGH_PAIRS or not own:
-        return Scorer(signals, weights, 0)
-    shuffled = _chances(noise[[pair.shuffled for pair in spoiled]], weights)
-    return Scorer(signals, weights, find_threshold(scores[:own], shuffled))
+    return weights, scores
 
 
 def find_threshold(scores: Array, shuffled: Array) -> float:
@@ -92,13 +73,13 @@ def find_threshold(scores: Array, shuffled: Array) -> float:
         return 0
     caught = misaligned * np.searchsorted(shuffled, scores) / len(shuffled)  # [cuts] shares of the corpus
     lost = np.arange(len(scores)) / len(scores) - caught
-    cut = int(np.argmax(_MISS_COST * caught - lost))
+    cut = int(np.argmax(caught - lost))
     return float(scores[cut - 1] + scores[cut]) / 2 if cut else 0
 
 
-def _chances(signals: Array, weights: Array) -> Array:
-    chances: Array = 0.5 + 0.5 * np.tanh((signals @ weights[:-1] + weights[-1]) / 2)
-    return chances
+def chances(signals: Array, weights: Array) -> Array:
+    scores: Array = 0.5 + 0.5 * np.tanh((signals @ weights[:-1] + weights[-1]) / 2)
+    return scores
 
 
 def _fit(real: Array, noise: Array) -> Array:
@@ -114,9 +95,9 @@ def _fit(real: Array, noise: Array) -> Array:
     while True:
         used, found = inputs[:, free], weights[free]
         for _ in range(8):
-            chances = _chances(used[:, :-1], found)
-            curvature = (used.T * (shares * chances * (1 - chances))) @ used + _PENALTY * np.eye(len(found))
-            found -= np.linalg.solve(curvature, used.T @ (shares * (chances - labels)) + _PENALTY * found)
+            fitted = chances(used[:, :-1], found)
+            curvature = (used.T * (shares * fitted * (1 - fitted))) @ used + _PENALTY * np.eye(len(found))
+            found -= np.linalg.solve(curvature, used.T @ (shares * (fitted - labels)) + _PENALTY * found)
         weights[free] = found
         if weights[:-1].min() >= 0:
             return np.append(weights[:-1] / spread, weights[-1] - weights[:-1] @ (mean / spread))

@@ -22,6 +22,10 @@ def text_of(lines: Iterable[str]) -> str:
     return "\n".join([*lines, ""])
 
 
+def block_of(pairs: Sequence[tuple[str, str]]) -> Block:
+    return [text_of(pair[side] for pair in pairs) for side in (0, 1)]
+
+
 def no_progress(action: str, done: int) -> None:
     pass
 
