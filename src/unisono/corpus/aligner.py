@@ -20,14 +20,17 @@ TENSION = 4.0  # how fast the prior falls away from the diagonal
 NULL = 0.08  # the prior of a word that translates nothing
 SMOOTHING = 1.0  # links' worth of belief that a word translates to any word, by frequency
 SAME_STEM = 0.5  # and that it translates to itself
-LEAST_LINK = 0.01
-_WARM_UP = 40_000  # pairs; early rounds need no more than this
+LEAST_LINK = 0.01  # a weaker link is not counted
+CLEAR_LINK = 6.0  # unless it is this many times the uniform chance, as in a long pair
+TOTAL, PRIORS, _RISING, _FALLING, _SHARE, _RARITY = range(6)  # the rows of `sums`
+_WARM_UP = 15_000  # pairs; early rounds need no more than this
 _CHUNK = 2_000
 Part = TypeVar("Part")
 
 
 class Lexicon(NamedTuple):
     cells: Array  # a tally of the expected links between two stems
+    sieve: Array  # bits, clear for most pairs of stems that have no link
     linked: Array  # [sides, stems] each stem's expected links
     seen: Array  # [sides, stems] and its occurrences
     totals: Array  # [sides] tokens
@@ -54,7 +57,7 @@ def train_aligner(source: Tokens, target: Tokens, rounds: int = 5) -> Aligner:
     for side, tokens in enumerate((source, target)):
         np.add.at(seen[side], tokens.stems, np.float32(1))
     totals = np.array([len(source.stems), len(target.stems)], np.float32) + 1
-    lexicon = Lexicon(Tally().cells, np.zeros(seen.shape, np.float32), seen, totals)
+    lexicon = Lexicon(Tally().cells, np.zeros(8, np.uint8), np.zeros(seen.shape, np.float32), seen, totals)
     for remaining in reversed(range(rounds)):
         step = max(1, min(pairs // _WARM_UP, 3**remaining))
         chosen = np.arange(remaining % step, pairs, step)
@@ -66,10 +69,10 @@ def train_aligner(source: Tokens, target: Tokens, rounds: int = 5) -> Aligner:
         keys, counts = tally.items()
         np.add.at(linked[0], keys >> 32, counts)
         np.add.at(linked[1], keys & (1 << STEM_BITS) - 1, counts)
-        lexicon = lexicon._replace(cells=tally.cells, linked=linked)
+        lexicon = lexicon._replace(cells=tally.cells, sieve=_sieve(keys), linked=linked)
     sizes = np.concatenate([[0], *(np.diff(part.bounds) for part in parts)])
-    keys, weights, _ = zip(*parts, strict=True)
-    return Aligner(lexicon, source, target, Links(np.concatenate(keys), np.concatenate(weights), sizes.cumsum()))
+    keys, weights = np.concatenate([part.keys for part in parts]), np.concatenate([part.weights for part in parts])
+    return Aligner(lexicon, source, target, Links(keys, weights, sizes.cumsum()))
 
 
 def align(lexicon: Lexicon, source: Tokens, target: Tokens) -> tuple[Array, Array]:
@@ -104,14 +107,38 @@ def stems_of(source: Tokens, target: Tokens, pair: int) -> tuple[Array, Array]:
     return source.stems[start : start + n], target.stems[other_start : other_start + m]
 
 
+@inlined
+def _sieve_bit(source_stem: int, target_stem: int, sieve: Array) -> int:
+    """Stems are hashes already. One is turned, so that a stem paired with itself is not always bit 0."""
+    return (source_stem << 5 ^ source_stem >> 17 ^ target_stem) & (8 * len(sieve) - 1)
+
+
 @kernel
-def look_up(lexicon: Lexicon, left: Array, right: Array, counts: Array, words: Array) -> None:
+def _sieve(keys: Array) -> Array:
+    size = 8
+    while size < min(4 * len(keys), 1 << 24):
+        size *= 2
+    sieve = np.zeros(size, np.uint8)
+    for key in keys:
+        bit = _sieve_bit(key >> 32, key & (1 << STEM_BITS) - 1, sieve)
+        sieve[bit >> 3] |= 1 << (bit & 7)
+    return sieve
+
+
+@kernel
+def look_up(lexicon: Lexicon, left: Array, right: Array, counts: Array, words: Array, passed: Array) -> None:
     """Fill `counts` [n, m] with links, and `words` [sides, 2, places] with each token's links and occurrences."""
-    cells, linked, seen, _ = lexicon
+    cells, sieve, linked, seen, _ = lexicon
+    used = np.uint64(0)
     for i in range(len(left)):
         words[0, 0, i], words[0, 1, i] = linked[0, left[i]], seen[0, left[i]]
         for j in range(len(right)):
-            counts[i, j] = count_of(cells, link_key(left[i], right[j]))
+            bit = _sieve_bit(left[i], right[j], sieve)
+            counts[i, j], passed[used] = 0, i << 16 | j
+            used += np.uint64(sieve[bit >> 3] >> (bit & 7) & 1)  # without a branch, which would often be mispredicted
+    for index in range(used):
+        i, j = passed[index] >> 16, passed[index] & 0xFFFF
+        counts[i, j] = count_of(cells, link_key(left[i], right[j]))
     for j in range(len(right)):
         words[1, 0, j], words[1, 1, j] = linked[1, right[j]], seen[1, right[j]]
 
@@ -119,50 +146,52 @@ def look_up(lexicon: Lexicon, left: Array, right: Array, counts: Array, words: A
 @vector_kernel
 def weigh(totals: Array, left: Array, right: Array, counts: Array, words: Array, odds: Array, sums: Array) -> None:
     """Fill `odds` [sides, n, m] with the chance that a token of that side comes from each token of the other, over
-    its chance by frequency alone. `sums` [sides, 4, places] gets each token's total in row 0, with the null word's
-    share; the other rows are working space."""
+    its chance by frequency alone. In `sums` [sides, rows, places], each token gets the TOTAL of its odds with the null
+    word's, and the sum of its PRIORS."""
     n, m = len(left), len(right)
     for side, size in enumerate((n, m)):
         growth = np.exp(TENSION / max(size, 1))
         rising = np.sqrt(growth)
         for place in range(size):
-            sums[side, 0, place] = 0
-            sums[side, 1, place] = rising
-            sums[side, 2, place] = 0  # the sum of the priors
-            sums[side, 3, place] = 1 / (words[side, 0, place] + SMOOTHING)
+            sums[side, TOTAL, place] = sums[side, PRIORS, place] = 0
+            sums[side, _RISING, place], sums[side, _FALLING, place] = rising, 1 / rising
+            sums[side, _SHARE, place] = 1 / (words[side, 0, place] + SMOOTHING)
+            sums[side, _RARITY, place] = totals[side] / (words[side, 1, place] + 1)
             rising *= growth
-    smoothing, same, one = np.float32(SMOOTHING), np.float32(SAME_STEM), np.float32(1)
+    smoothing, same, zero = np.float32(SMOOTHING), np.float32(SAME_STEM), np.float32(0)
     for i in range(n):
-        rarity, total, priors = totals[0] / (words[0, 1, i] + one), np.float32(0), np.float32(0)
+        up, down, share, rarity = sums[0, _RISING, i], sums[0, _FALLING, i], sums[0, _SHARE, i], sums[0, _RARITY, i]
+        stem, total, priors = left[i], zero, zero
         for j in range(m):
-            prior = min(sums[0, 1, i], sums[1, 1, j]) / max(sums[0, 1, i], sums[1, 1, j])
-            count = counts[i, j] + (same if left[i] == right[j] else np.float32(0))
-            odds[0, i, j] = prior * (count * rarity + smoothing) * sums[1, 3, j]
-            odds[1, i, j] = prior * (count * totals[1] / (words[1, 1, j] + one) + smoothing) * sums[0, 3, i]
-            total, priors = total + odds[0, i, j], priors + prior
-            sums[1, 0, j] += odds[1, i, j]
-            sums[1, 2, j] += prior
-        sums[0, 0, i], sums[0, 2, i] = total, priors
+            prior = min(up * sums[1, _FALLING, j], down * sums[1, _RISING, j])  # exp(-TENSION * distance)
+            count = counts[i, j] + (same if stem == right[j] else zero)
+            ours = prior * (count * rarity + smoothing) * sums[1, _SHARE, j]
+            theirs = prior * (count * sums[1, _RARITY, j] + smoothing) * share
+            odds[0, i, j], odds[1, i, j], total, priors = ours, theirs, total + ours, priors + prior
+            sums[1, TOTAL, j] += theirs
+            sums[1, PRIORS, j] += prior
+        sums[0, TOTAL, i], sums[0, PRIORS, i] = total, priors
     for side, size in enumerate((n, m)):
         for place in range(size):
-            sums[side, 0, place] += sums[side, 2, place] * NULL / (1 - NULL)
+            sums[side, TOTAL, place] += sums[side, PRIORS, place] * NULL / (1 - NULL)
 
 
 @inlined
-def working_space() -> tuple[Array, Array, Array, Array]:
-    """The arrays that `look_up` and `weigh` fill: counts, words, odds and sums."""
+def working_space() -> tuple[Array, Array, Array, Array, Array]:
+    """The arrays that `look_up` and `weigh` use: counts, words, passed, odds and sums."""
     size = MAX_TOKENS + 16  # rows a power of two apart would share their place in the cache
     return (
         np.empty((size, size), np.float32),
         np.empty((2, 2, size), np.float32),
+        np.empty(size * size, np.int32),
         np.empty((2, size, size), np.float32),
-        np.empty((2, 4, size), np.float32),
+        np.empty((2, 6, size), np.float32),
     )
 
 
 @kernel
 def _expect(lexicon: Lexicon, source: Tokens, target: Tokens, pairs: Array, first_round: bool) -> Links:
-    counts, words, odds, sums = working_space()
+    counts, words, passed, odds, sums = working_space()
     room = 0
     for pair in pairs:
         left, right = stems_of(source, target, pair)
@@ -171,33 +200,37 @@ def _expect(lexicon: Lexicon, source: Tokens, target: Tokens, pairs: Array, firs
     used = 0
     for index, pair in enumerate(pairs):
         left, right = stems_of(source, target, pair)
-        look_up(lexicon, left, right, counts, words)
+        look_up(lexicon, left, right, counts, words, passed)
         weigh(lexicon.totals, left, right, counts, words, odds, sums)
+        # The first round knows only the diagonal. All its products are tiny, so their roots are counted.
+        uniform = 1 / max(len(left) * len(right), 1)
+        least = np.float32(min(LEAST_LINK, uniform if first_round else CLEAR_LINK * uniform))
         for i in range(len(left)):
             for j in range(len(right)):
-                agreed = odds[0, i, j] * odds[1, i, j] / (sums[0, 0, i] * sums[1, 0, j])
-                weight = np.sqrt(agreed) if first_round else agreed  # at first, all products are tiny
-                keys[used], weights[used] = link_key(left[i], right[j]), weight
-                used += weight >= LEAST_LINK
+                both, whole = odds[0, i, j] * odds[1, i, j], sums[0, TOTAL, i] * sums[1, TOTAL, j]
+                if both >= least * whole:
+                    keys[used] = link_key(left[i], right[j])
+                    weights[used] = np.sqrt(both / whole) if first_round else both / whole
+                    used += 1
         bounds[index + 1] = used
     return Links(keys[:used].copy(), weights[:used].copy(), bounds)
 
 
 @kernel
 def _align(lexicon: Lexicon, source: Tokens, target: Tokens, pairs: Array, of_source: Array, of_target: Array) -> None:
-    counts, words, odds, sums = working_space()
+    counts, words, passed, odds, sums = working_space()
     for pair in pairs:
         left, right = stems_of(source, target, pair)
-        look_up(lexicon, left, right, counts, words)
+        look_up(lexicon, left, right, counts, words, passed)
         weigh(lexicon.totals, left, right, counts, words, odds, sums)
         start, other_start = source.bounds[pair], target.bounds[pair]
         for i in range(len(left)):
-            best = sums[0, 2, i] * NULL / (1 - NULL)
+            best = sums[0, PRIORS, i] * NULL / (1 - NULL)
             for j in range(len(right)):
                 if odds[0, i, j] > best:
                     best, of_source[start + i] = odds[0, i, j], other_start + j
         for j in range(len(right)):
-            best = sums[1, 2, j] * NULL / (1 - NULL)
+            best = sums[1, PRIORS, j] * NULL / (1 - NULL)
             for i in range(len(left)):
                 if odds[1, i, j] > best:
                     best, of_target[other_start + j] = odds[1, i, j], start + i

@@ -42,7 +42,8 @@ def corrupt(pairs: Sequence[Pair]) -> Iterator[Spoiled]:
 
 def _splice(text: str, other: str, chance: Callable[[], float]) -> str:
     """The start of one text and the end of the other."""
-    share, parts = 0.3 + 0.4 * chance(), []
+    share = 0.3 + 0.4 * chance()
+    parts: list[str] = []
     for line in (text, other) if chance() < 0.5 else (other, text):
         cut = int(len(line) * share)
         if (space := line.find(" ", cut)) >= 0:

@@ -28,7 +28,7 @@ class Dictionary(NamedTuple):
         order = np.lexsort((self.target, self.source, -self.counts))
         columns = (values[order].tolist() for values in (self.source, self.target, self.counts, *self.shares))
         for source, target, count, forward, backward in zip(*columns, strict=True):
-            yield f"{spellings[source]}\t{spellings[target]}\t{count}\t{forward:.3f}\t{backward:.3f}\n"
+            yield f"{spellings[source]}\t{spellings[target]}\t{count}\t{forward:.3f}\t{backward:.3f}\n".lower()
 
     def coverage(self, source: Tokens, target: Tokens) -> Array:
         """[pairs] the share of both sides' words that stand on the other side too, translated or as they are."""

@@ -6,7 +6,7 @@ a pair gave the lexicon is taken out before the pair is judged.
 
 import numpy as np
 
-from unisono.corpus.aligner import NULL, Aligner, look_up, stems_of, weigh, working_space
+from unisono.corpus.aligner import NULL, PRIORS, TOTAL, Aligner, look_up, stems_of, weigh, working_space
 from unisono.corpus.scanning import NAME, NUMBER, PUNCTUATION, STEM_BITS, Tokens
 from unisono.native import Array, kernel
 
@@ -45,7 +45,7 @@ def _leave_out(aligner: Aligner, pair: int, left: Array, right: Array, counts: A
 def _add_side(stems: Array, kinds: Array, others: Array, words: Array, sums: Array, signals: Array) -> None:
     total = translated = missed = names = numbers = signs = copied = word_count = 0.0
     for place in range(len(stems)):
-        odds = sums[0, place] * (1 - NULL) / sums[2, place]
+        odds = sums[TOTAL, place] * (1 - NULL) / sums[PRIORS, place]
         # A token tells as much as it is usually linked: an article or an unseen word is not missed.
         telling = min(max(words[0, place], 0) / (words[1, place] + 1), 1)
         evidence = np.log(np.float32(odds * telling + 1 - telling))
@@ -81,12 +81,12 @@ def _add_side(stems: Array, kinds: Array, others: Array, words: Array, sums: Arr
 
 @kernel
 def _judge(aligner: Aligner, source: Tokens, target: Tokens, left_out: Array, signals: Array) -> None:
-    counts, words, odds, sums = working_space()
+    counts, words, passed, odds, sums = working_space()
     for pair in range(len(left_out)):
         left, right = stems_of(source, target, pair)
         if len(left) == 0 or len(right) == 0:
             continue
-        look_up(aligner.lexicon, left, right, counts, words)
+        look_up(aligner.lexicon, left, right, counts, words, passed)
         for trained in left_out[pair]:
             if trained >= 0:
                 _leave_out(aligner, trained, left, right, counts, words)

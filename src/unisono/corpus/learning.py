@@ -21,7 +21,7 @@ _EXAMPLES = 6_000  # pairs that the scorer learns from
 _FEW_EXAMPLES = 1_000  # enough where each costs an encoder's time; a corpus with fewer borrows trusted pairs
 _EXAMPLE_BYTES = 3_000_000
 _ENOUGH_PAIRS = 200  # to tell from the scores how much of a corpus is misaligned
-_DECOYS = 1_000
+_DECOYS = 1_200
 
 
 class Learned(NamedTuple):
@@ -50,7 +50,7 @@ def learn(
         for index in range(len(trusted)):
             block = trusted[index]
             measures = measure(block, sides, np.zeros(0))
-            lessons.add(draw_lesson(trusted, block, measures, sides, (measures.words > 0).all(0)))
+            lessons.add(draw_lesson(trusted, block, measures, sides, measures.words.min(0) > 0))
         if own < _FEW_EXAMPLES:
             known = set(pairs)
             borrowed = dict.fromkeys(_pairs([trusted.sample(_FEW_EXAMPLES - own, _EXAMPLE_BYTES)]))
@@ -60,25 +60,30 @@ def learn(
         return Signals(sides, rules.balance, *lessons.train(extra, without), similarity)
 
     fitted = rules.settings.min_score is None and "score" not in rules.settings.skip
-    decoys = _decoy_signals(train, pairs, sides) if fitted and own and len(pairs) >= _ENOUGH_PAIRS else None
+    decoys = _decoy_signals(train, pairs, sides, rules) if fitted and own and len(pairs) >= _ENOUGH_PAIRS else None
     signals, weights, threshold = train(), None, 0.0
     if len(pairs) > 1:
         weights, scores = learn_weights(signals, pairs)
-        threshold = 0 if decoys is None else find_threshold(scores[:own], chances(decoys, weights))
+        if decoys is not None and len(decoys):
+            threshold = find_threshold(scores[:own], chances(decoys, weights))
     if fitted and decoys is None:
         logging.getLogger("unisono").info(f"Under {_ENOUGH_PAIRS} pairs to learn from, so none is rejected by score.")
     return Learned(build_dictionary(signals.aligner), lessons.spellings, signals, weights, threshold)
 
 
-def _decoy_signals(train: Callable[[Measures, Array], Signals], pairs: list[Pair], sides: tuple[Side, Side]) -> Array:
-    """How misaligned pairs look in this corpus: some pairs swap targets, and an aligner is trained with them so.
+def _decoy_signals(
+    train: Callable[[Measures, Array], Signals], pairs: list[Pair], sides: tuple[Side, Side], rules: Rules
+) -> Array:
+    """How the misaligned pairs that pass the rules look. Some pairs swap targets, and an aligner is trained on that.
 
     Pairs that are shuffled after training look worse than real misaligned ones, whose words it has learned less well.
     """
     chosen = random.Random(0).sample(pairs, min(len(pairs) // 5, _DECOYS))
     decoys = block_of([(source, chosen[place - 1][1]) for place, (source, _) in enumerate(chosen)])
     measures = measure(decoys, sides)
-    return train(measures, measure(block_of(chosen), sides).near_keys).of(decoys, measures)
+    signals = train(measures, measure(block_of(chosen), sides).near_keys).of(decoys, measures)
+    passing: Array = signals[rules.verdicts(measures) == KEPT]
+    return passing
 
 
 def _pairs(blocks: Iterable[Block]) -> list[Pair]:

@@ -73,7 +73,8 @@ def scan(text: str, segmented: bool = False) -> Scan:
     """Scan lines that each end in LF. In `segmented` text, spaces set off the words of every script."""
     codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.int32)
     lines, size = text.count("\n"), len(codes)
-    tokens = Tokens(*np.empty((2, size), np.int32), np.empty(size, np.uint8), np.zeros(lines + 1, np.int64))
+    stems, forms = np.empty((2, size), np.int32)
+    tokens = Tokens(stems, forms, np.empty(size, np.uint8), np.zeros(lines + 1, np.int64))
     found = Scan(
         tokens,
         np.empty((size, 2), np.int32),
@@ -91,11 +92,11 @@ def scan(text: str, segmented: bool = False) -> Scan:
 
 
 def spellings(text: str, found: Scan, lines: Array) -> dict[int, str]:
-    """The text of each word form in these lines of a scan."""
+    """One spelling of each word form in these lines of a scan."""
     places, _ = found.tokens.places(lines)
     forms, firsts = np.unique(found.tokens.forms[places], return_index=True)
     starts, ends = found.spans[places[firsts]].T.tolist()
-    return {form: text[start:end].lower() for form, start, end in zip(forms.tolist(), starts, ends, strict=True)}
+    return {form: text[start:end] for form, start, end in zip(forms.tolist(), starts, ends, strict=True)}
 
 
 @inlined

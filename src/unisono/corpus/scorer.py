@@ -52,6 +52,7 @@ def learn_weights(signals: Signals, pairs: Sequence[Pair]) -> tuple[Array, Array
     real = signals.of(block, measures)
     made_from = np.array([(pair.origin, pair.donor) for pair in spoiled])
     left_out = np.where(made_from >= 0, places_in(signals.keys, measures.near_keys)[made_from], -1)
+    left_out[left_out[:, 0] == left_out[:, 1], 1] = -1  # near duplicates were learned from once
     noise = signals.of(spoiled_block, measure(spoiled_block, signals.sides), left_out)
     trusted = np.ones(len(pairs), bool)
     for _ in range(3):

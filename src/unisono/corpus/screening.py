@@ -41,7 +41,7 @@ def screen(
         )
         found = Screened(verdicts, measures.leads, words.max(0).clip(0, 1000), ratios.clip(0, 1000))
         keys = {"duplicate": measures.exact_keys, "near-duplicate": measures.near_keys}
-        return found, keys, lessons and draw_lesson(corpus, block, measures, sides, verdicts == KEPT)
+        return found, keys, draw_lesson(corpus, block, measures, sides, verdicts == KEPT) if lessons else None
 
     seen = {name: Tally(size) for name in ("duplicate", "near-duplicate") if name not in skip}
     for rows, (found, keys, lesson) in zip(corpus.rows, forked_map(screen_block, range(len(corpus))), strict=True):

@@ -14,7 +14,7 @@ _INVISIBLE = regex.compile(r"\p{Cc}")
 def render_report(summary: FilterSummary) -> str:
     limits, settings = summary.limits, summary.settings
     unit = "words" if settings.ratio else "characters"
-    axes = {
+    axes: dict[str, tuple[str, str, list[float]]] = {
         "score": ("Scores", "score", [limits.min_score] if limits.min_score else []),
         "words": ("Lengths", "words on the longer side", [limits.max_words]),
         "ratio": ("Length ratios", f"source over target, in {unit}", list(limits.ratio)),
