@@ -76,13 +76,15 @@ def ranking(data, split, scratch, embeddings):
         print(f"{name:13} AUC et {et[0]:.3f}, ro {ro[0]:.3f}, mean {mean:.3f}{kept}", flush=True)
 
 
-def misalign(pairs, share):
+def misalign(pairs, share, by_length=False):
     """The pairs in random order, with the targets of a `share` of them passed round. Also which those are.
 
     A misaligned pair replaces its original, so that the filter never sees the right translation of either side.
     """
     chance = random.Random(1)
     pairs, count = chance.sample(pairs, len(pairs)), round(share * len(pairs))
+    if by_length:  # each gets a target as long as its own, which is harder to notice
+        pairs[:count] = sorted(pairs[:count], key=lambda pair: len(pair[1]))
     mix = [((pairs[place][0], pairs[(place + 1) % count][1]), True) for place in range(count)]
     mix += [(pair, False) for pair in pairs[count:]]
     chance.shuffle(mix)
@@ -94,10 +96,11 @@ def rates(data, sets, folder, share):
         pairs = list(dict.fromkeys(read_pairs(data / stem, *languages)))
         _, rejected = run(write_pairs(folder / f"{name}.clean", pairs, *languages), languages)
         print(f"{name}: keeps {1 - len(rejected) / len(pairs):.2%} of {len(pairs)}", dict(Counter(rejected.values())))
-        mix, wrong = misalign(pairs, share)
-        _, rejected = run(write_pairs(folder / f"{name}.mix", mix, *languages), languages)
-        removed = np.isin(np.arange(len(mix)), list(rejected))
-        print(f"  mixed: keeps {1 - removed[~wrong].mean():.2%} of the sound, removes {removed[wrong].mean():.2%}")
+        for kind in ("mix", "mix-by-length"):
+            mix, wrong = misalign(pairs, share, kind != "mix")
+            _, rejected = run(write_pairs(folder / f"{name}.{kind}", mix, *languages), languages)
+            removed = np.isin(np.arange(len(mix)), list(rejected))
+            print(f"  {kind}: keeps {1 - removed[~wrong].mean():.2%} of the sound, removes {removed[wrong].mean():.2%}")
 
 
 def main():

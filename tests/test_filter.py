@@ -14,6 +14,7 @@ from test_report import MARKUP, page  # noqa: F401
 from unisono import UnisonoError
 from unisono.corpus import lessons, reading
 from unisono.corpus.filtering import filter_corpus
+from unisono.corpus.settings import RULES
 from unisono.corpus.spool import block_of
 from unisono.corpus.summary import FilterSummary
 from unisono.text.files import read_lines
@@ -108,10 +109,10 @@ LINES = st.text(st.characters(codec="utf-8", exclude_characters="\n\r\0\ufeff"),
 )
 
 
-@settings(max_examples=30)
-@given(st.lists(st.tuples(LINES, LINES), min_size=1, max_size=8))
-def test_every_pair_comes_out_once_and_unchanged(tmp_path, pairs):
-    run = Run.of(tmp_path, pairs)
+@settings(max_examples=40)
+@given(st.lists(st.tuples(LINES, LINES), min_size=1, max_size=8), st.sampled_from([[], list(RULES)[1:]]))
+def test_every_pair_comes_out_once_and_unchanged(tmp_path, pairs, skip):
+    run = Run.of(tmp_path, pairs, skip=skip)
     restored = list(run.kept)
     for row in run.rejected:
         restored.insert(row["line"] - 1, (row["source"], row["target"]))

@@ -23,8 +23,8 @@ SAME_STEM = 0.5  # and that it translates to itself
 LEAST_LINK = 0.01  # a weaker link is not counted
 CLEAR_LINK = 6.0  # unless it is this many times the uniform chance, as in a long pair
 TOTAL, PRIORS, _RISING, _FALLING, _SHARE, _RARITY = range(6)  # the rows of `sums`
-_WARM_UP = 15_000  # pairs; early rounds need no more than this
-_CHUNK = 2_000
+_WARM_UP = 8_000_000  # pairs of tokens; early rounds need no more, and would enter too many weak links
+_CHUNK = 1_000  # pairs
 Part = TypeVar("Part")
 
 
@@ -52,14 +52,16 @@ class Aligner(NamedTuple):
 
 
 def train_aligner(source: Tokens, target: Tokens, rounds: int = 5) -> Aligner:
+    """Expectation maximisation. In a large corpus each round reads three times as much, and the last reads it all."""
     pairs = len(source.bounds) - 1
+    work = int(np.diff(source.bounds).clip(0, MAX_TOKENS) @ np.diff(target.bounds).clip(0, MAX_TOKENS))
     seen = np.zeros((2, 1 << STEM_BITS), np.float32)
     for side, tokens in enumerate((source, target)):
         np.add.at(seen[side], tokens.stems, np.float32(1))
     totals = np.array([len(source.stems), len(target.stems)], np.float32) + 1
     lexicon = Lexicon(Tally().cells, np.zeros(8, np.uint8), np.zeros(seen.shape, np.float32), seen, totals)
     for remaining in reversed(range(rounds)):
-        step = max(1, min(pairs // _WARM_UP, 3**remaining))
+        step = max(1, min(work // _WARM_UP, 3**remaining))
         chosen = np.arange(remaining % step, pairs, step)
         tally, linked, parts = Tally(), np.zeros(seen.shape, np.float32), []
         for part in _in_chunks(_expect, lexicon, source, target, chosen, remaining == rounds - 1):

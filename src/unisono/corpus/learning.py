@@ -79,6 +79,8 @@ def _decoy_signals(
     Pairs that are shuffled after training look worse than real misaligned ones, whose words it has learned less well.
     """
     chosen = random.Random(0).sample(pairs, min(len(pairs) // 5, _DECOYS))
+    # Half get a target of fitting length, as a sentence aligner's mistakes do.
+    chosen = sorted(chosen[::2], key=lambda pair: len(pair[1])) + chosen[1::2]
     decoys = block_of([(source, chosen[place - 1][1]) for place, (source, _) in enumerate(chosen)])
     measures = measure(decoys, sides)
     signals = train(measures, measure(block_of(chosen), sides).near_keys).of(decoys, measures)

@@ -71,6 +71,8 @@ def sort_block(block: Block, first_row: int, verdicts: Array, values: dict[str, 
             for row, verdict in zip(rows.tolist(), verdicts[rows].tolist(), strict=True)
         ),
     }
+    for separator in "\x85\u2028\u2029":  # JSON allows them, but some readers would end the line there
+        texts["rejected"] = texts["rejected"].replace(separator, f"\\u{ord(separator):04x}")
     histograms = {}
     for name, edges in _EDGES.items():
         clipped = values[name].astype(float).clip(edges[0], edges[-1])

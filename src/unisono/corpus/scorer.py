@@ -65,12 +65,10 @@ def learn_weights(signals: Signals, pairs: Sequence[Pair]) -> tuple[Array, Array
 def find_threshold(scores: Array, shuffled: Array) -> float:
     """The score that best parts a corpus's translations from its misaligned pairs, which score as `shuffled` do."""
     scores, shuffled = np.sort(scores), np.sort(shuffled)
-    # Hardly a translation scores under the median of shuffled pairs, and half of the misaligned ones do.
-    misaligned = 2 * np.searchsorted(scores, np.median(shuffled)) / len(scores)
+    # Hardly a translation scores as low as three quarters of the misaligned pairs do.
+    misaligned = np.searchsorted(scores, np.quantile(shuffled, 0.75)) / len(scores) / 0.75
     if misaligned > 0.8:
-        _log.warning(
-            "The pairs look no better than shuffled ones, so none is rejected by score. Are the sides in step?"
-        )
+        _log.warning("The pairs look like shuffled ones, so none is rejected by score. Are the sides in step?")
         return 0
     caught = misaligned * np.searchsorted(shuffled, scores) / len(shuffled)  # [cuts] shares of the corpus
     lost = np.arange(len(scores)) / len(scores) - caught
