@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from unisono.combining.combiner import combine
     from unisono.combining.profile import Profile
     from unisono.combining.tuning import tune
+    from unisono.corpus.filtering import filter_corpus
+    from unisono.corpus.selection import select_text
+    from unisono.corpus.synthesis import synthesize
     from unisono.decoding.ensemble import Ensemble
     from unisono.decoding.tuning import tune_ensemble
     from unisono.exporting.export import export
@@ -27,8 +30,7 @@ __all__ = [
     "check",
     "combine",
     "diversity",
-    "export",
-    "score",
+    "export", "filter_corpus", "score", "select_text", "synthesize",
     "train",
     "tune",
     "tune_ensemble",
@@ -44,6 +46,9 @@ _HOMES = {
     "diversity": "metrics.diversity",
     "export": "exporting.export",
     "score": "metrics.scoring",
+    "synthesize": "corpus.synthesis",
+    "filter_corpus": "corpus.filtering",
+    "select_text": "corpus.selection",
     "train": "training.train",
     "tune": "combining.tuning",
     "tune_ensemble": "decoding.tuning",
@@ -53,7 +58,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'unisono' has no attribute {name!r}")
-    if _HOMES[name].startswith(("decoding", "training", "exporting")) and not all(
+    if _HOMES[name].startswith(("decoding", "training", "exporting", "corpus.synthesis")) and not all(
         map(find_spec, ["torch", "tokenizers", "babel"])
     ):
         raise UnisonoError('Running models needs the neural extra. In the Unisono folder: pip install ".[neural]"')

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from unisono.cli import average, check, combine, export, lm, score, train, translate, tune
+from unisono.cli import average, check, combine, export, filtering, lm, score, selecting, synthesize, train, translate, tune
 from unisono.errors import UnisonoError
 
 app = typer.Typer(
@@ -30,6 +30,9 @@ for command in (
     export.export,
 ):
     app.command()(command)
+app.command("filter")(filtering.filter_pairs)
+app.command("select")(selecting.select)
+app.add_typer(synthesize.app, name="synthesize")
 app.add_typer(lm.app, name="lm")
 
 

@@ -31,6 +31,13 @@ def read_references(paths: list[str] | None, encoding: str) -> list[list[str]]:
     return [list(read_lines(path, encoding)) for path in paths or ()]
 
 
+def parse_weights(weights: str | None) -> list[float] | None:
+    try:
+        return None if weights is None else list(map(float, weights.split(",")))
+    except ValueError:
+        raise UnisonoError(f"--weights takes numbers between commas, such as 0.7,0.3, not {weights!r}.") from None
+
+
 def load_reranker(name: str | None, source_language: str | None, to: str) -> "Reranker | None":
     if name is None:
         return None

@@ -6,7 +6,7 @@ from typing import IO, TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from unisono.cli import options, terminal
-from unisono.errors import UnisonoError
+from unisono.cli.inputs import parse_weights
 
 if TYPE_CHECKING:
     from unisono import Ensemble
@@ -24,22 +24,19 @@ def translate(
     source: Annotated[str, Option("--input", "-i", metavar="FILE", help="The text; - is standard input.")] = "-",
     output: options.Output = None,
     profile: options.Profile = None,
-    fusion: Annotated[
-        Literal["arithmetic", "geometric", "vote"] | None,
-        Option(help="How distributions merge.  [default: arithmetic]"),
-    ] = None,
-    weights: Annotated[str | None, Option(metavar="W,W", help="One weight for each model, such as 0.7,0.3.")] = None,
+    fusion: options.Fusion = None,
+    weights: options.Weights = None,
     beam: options.Beam = 4,
     nbest: Annotated[int, Option(help="Candidates a line. More than 1 is written as JSON Lines.")] = 1,
     length_penalty: Annotated[float | None, Option(metavar="ALPHA", help=_PENALTY_HELP)] = None,
     min_length: Annotated[int | None, Option(help="The fewest output tokens.")] = None,
     max_length: Annotated[int | None, Option(help="The most output tokens.  [default: 3 x source + 10]")] = None,
     mixing: Annotated[Literal["pool", "surface"], Option(help="How different target vocabularies combine.")] = "pool",
-    sample: Annotated[bool, Option("--sample", help="Draw translations at random instead of searching.")] = False,
-    temperature: Annotated[float, Option(help="Sampling: above 1 is bolder.")] = 1.0,
-    top_k: Annotated[int | None, Option(help="Sampling: only the likeliest K tokens.")] = None,
-    epsilon: Annotated[float, Option(help="Sampling: only tokens with at least this probability.")] = 0.0,
-    seed: Annotated[int, Option(help="Sampling: the same seed draws the same translations.")] = 0,
+    sample: options.Sample = False,
+    temperature: options.Temperature = 1.0,
+    top_k: options.TopK = None,
+    epsilon: options.Epsilon = 0.0,
+    seed: options.Seed = 0,
     force: Annotated[
         str | None, Option(metavar="FILE", help="Print the log-probability of each of these translations.")
     ] = None,
@@ -65,7 +62,7 @@ def translate(
     ensemble = Ensemble(
         models or [],
         fusion=fusion,
-        weights=_parse_weights(weights),
+        weights=parse_weights(weights),
         profile=profile,
         source_language=source_language,
         target_language=to,
@@ -120,13 +117,6 @@ def translate(
                 answer(run, file)
     if flags:
         terminal.note(f"Flagged lines (--nbest 2 shows which): {terminal.counts(flags)}.")
-
-
-def _parse_weights(weights: str | None) -> list[float] | None:
-    try:
-        return None if weights is None else list(map(float, weights.split(",")))
-    except ValueError:
-        raise UnisonoError(f"--weights takes numbers between commas, such as 0.7,0.3, not {weights!r}.") from None
 
 
 def _write_scores(ensemble: "Ensemble", sources: list[str], targets: list[str], output: str | None) -> None:

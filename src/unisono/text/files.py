@@ -171,11 +171,11 @@ def new_folder(path: PathLike) -> Iterator[Path]:
 
 
 @contextmanager
-def locking(lock_file: Path, output: PathLike) -> Iterator[None]:
+def locking(lock_file: Path, output: PathLike, wait: bool = False) -> Iterator[None]:
     """Keep a second run away from `output`. The lock goes with its process, however that ends."""
     from filelock import FileLock, Timeout
 
-    lock = FileLock(lock_file, blocking=False)
+    lock = FileLock(lock_file, blocking=wait)
     try:
         lock.acquire()
     except Timeout:
