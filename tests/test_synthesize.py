@@ -28,7 +28,9 @@ def test_back_translation_keeps_the_real_text_as_the_target_and_mixes_without_du
 def test_distillation_keeps_the_real_text_as_the_source(trained, write, tmp_path):
     teachers = [trained, trained / "checkpoint-200"]
     synthesize("distil", write("mono", LINES), tmp_path / "out", models=teachers, **FORWARD)
-    assert pairs(tmp_path / "out", "synthetic", ["en", "de"]) == list(zip(LINES, Ensemble(teachers).translate(LINES), strict=True))
+    assert pairs(tmp_path / "out", "synthetic", ["en", "de"]) == list(
+        zip(LINES, Ensemble(teachers).translate(LINES), strict=True)
+    )
 
 
 def test_workers_share_a_job_and_repeat_nothing(trained, write, tmp_path, monkeypatch):
@@ -36,7 +38,9 @@ def test_workers_share_a_job_and_repeat_nothing(trained, write, tmp_path, monkey
     options = {"models": trained, "sample": True, "temperature": 1.5, **BACK}
     synthesize("back", text := write("mono", LINES), tmp_path / "alone", **options)
     translated, search = [], Ensemble.search
-    monkeypatch.setattr(Ensemble, "search", lambda self, lines, **own: translated.extend(lines) or search(self, lines, **own))
+    monkeypatch.setattr(
+        Ensemble, "search", lambda self, lines, **own: translated.extend(lines) or search(self, lines, **own)
+    )
     assert synthesize("back", text, tmp_path / "shared", shard="2/2", **options).synthetic_pairs is None
     assert not (tmp_path / "shared/synthetic.de").exists()
     for shard in "1/2", None:

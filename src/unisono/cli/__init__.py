@@ -8,7 +8,20 @@ import sys
 
 import typer
 
-from unisono.cli import average, check, combine, export, filtering, lm, score, selecting, synthesize, train, translate, tune
+from unisono.cli import (
+    average,
+    check,
+    combine,
+    export,
+    filtering,
+    lm,
+    score,
+    selecting,
+    synthesize,
+    train,
+    translate,
+    tune,
+)
 from unisono.errors import UnisonoError
 
 app = typer.Typer(

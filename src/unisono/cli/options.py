@@ -48,9 +48,9 @@ Precision = Annotated[
 Threads = Annotated[int | None, Option(help="CPU threads for models.  [default: every core]")]
 Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda, or a list such as cuda:0,cuda:1. auto is every GPU.")]
 Fusion = Annotated[
-        Literal["arithmetic", "geometric", "vote"] | None,
-        Option(help="How distributions merge.  [default: arithmetic]"),
-    ]
+    Literal["arithmetic", "geometric", "vote"] | None,
+    Option(help="How distributions merge.  [default: arithmetic]"),
+]
 Weights = Annotated[str | None, Option(metavar="W,W", help="One weight for each model, such as 0.7,0.3.")]
 Sample = Annotated[bool, Option("--sample", help="Draw translations at random instead of searching.")]
 Temperature = Annotated[float, Option(help="Sampling: above 1 is bolder.")]

@@ -1,7 +1,6 @@
 """Synthetic pairs: back-translation (Sennrich et al. 2016) and sequence-level distillation (Kim and Rush 2016)."""
 
 import logging
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import fields
@@ -21,7 +20,7 @@ from unisono.decoding.ensemble import Ensemble
 from unisono.decoding.lines import COPIED
 from unisono.decoding.settings import Search
 from unisono.errors import UnisonoError
-from unisono.text.files import DRAFT, PathLike, is_regular, locking, read_lines, refuse_overwriting
+from unisono.text.files import PathLike, is_regular, locking, read_lines, refuse_overwriting
 from unisono.text.languages import language_code
 from unisono.text.stored import Stored
 
@@ -89,12 +88,19 @@ def synthesize(
 
     def make_pairs(batch: list[str]) -> list[Pair]:
         found = zip(batch, teacher.search(batch, **search), strict=True)
-        made = [(line, own.text) for line, candidates in found for own in candidates if not {UNFINISHED, COPIED} & {*own.flags}]
+        made = [
+            (line, own.text)
+            for line, candidates in found
+            for own in candidates
+            if not {UNFINISHED, COPIED} & {*own.flags}
+        ]
         return [(machine, human) if kind == "back" else (human, machine) for human, machine in made]
 
     shards = make_shards(chain(head, lines), make_pairs, settings, folder / "shards", share, progress)
     if missing := sum(not path.exists() for path in shards):
-        logging.getLogger("unisono").info("%d shards are left for other workers. The last one writes the corpus.", missing)
+        logging.getLogger("unisono").info(
+            "%d shards are left for other workers. The last one writes the corpus.", missing
+        )
         return record
     with locking(folder / "lock", folder, wait=True):
         blocks = map(block_of, filter(None, read_shards(shards)))
@@ -109,7 +115,10 @@ def _claim(folder: Path, record: Synthesis) -> None:
     present = {path.name for path in folder.glob("*")}  # listed first, as another worker may be starting too
     if _RECORD in present:
         earlier = Synthesis.load(folder / _RECORD)
-        if (earlier.kind, earlier.synthetic) != (record.kind, record.synthetic) or earlier.mixed not in ([], record.mixed):
+        if (earlier.kind, earlier.synthetic) != (record.kind, record.synthetic) or earlier.mixed not in (
+            [],
+            record.mixed,
+        ):
             raise UnisonoError(f"{folder} holds a corpus of another kind, direction or mix. Choose another folder.")
         present -= {*earlier.synthetic, *earlier.mixed}
     if taken := present & {*record.synthetic, *record.mixed}:

@@ -51,7 +51,7 @@ class Loop:
         if settings.save_steps or settings.save_minutes:
             by_step = bool(settings.save_steps and now.step % settings.save_steps == 0)
             return by_step or bool(settings.save_minutes and now.seconds - last.seconds >= 60 * settings.save_minutes)
-        tenth = int(self._share(now) * _CHECKPOINTS) > int(self._share(last) * _CHECKPOINTS)
+        tenth = int(self._share(now) * _CHECKPOINTS) > int(self._share(last) * _CHECKPOINTS + 0.1)  # shares drift
         # Validating a large model takes long enough to eat a short time budget.
         affordable = not settings.minutes or now.seconds - last.seconds > 10 * self._closing
         return (tenth and affordable) or now.step - last.step >= _MAX_STEPS_APART
