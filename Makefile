@@ -9,7 +9,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet "$(TORCH)" --editable ".[neural,ctranslate2,ja,ko]"
+	$(BIN)/pip install --quiet "$(TORCH)" --editable ".[neural,ctranslate2,cluster,ja,ko]"
 	touch $@
 
 .venv/dev-installed: .venv/installed

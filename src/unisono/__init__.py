@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     from unisono.corpus.selection import select_text
     from unisono.corpus.synthesis import synthesize
     from unisono.decoding.ensemble import Ensemble
+    from unisono.decoding.remote import open_ensemble
     from unisono.decoding.tuning import tune_ensemble
     from unisono.exporting.export import export
     from unisono.metrics.diversity import diversity
     from unisono.metrics.scoring import score
+    from unisono.recipes.running import run_recipe
     from unisono.training.averaging import average
     from unisono.training.train import train
 
@@ -32,6 +34,8 @@ __all__ = [
     "diversity",
     "export",
     "filter_corpus",
+    "open_ensemble",
+    "run_recipe",
     "score",
     "select_text",
     "synthesize",
@@ -49,6 +53,8 @@ _HOMES = {
     "combine": "combining.combiner",
     "diversity": "metrics.diversity",
     "export": "exporting.export",
+    "open_ensemble": "decoding.remote",
+    "run_recipe": "recipes.running",
     "score": "metrics.scoring",
     "synthesize": "corpus.synthesis",
     "filter_corpus": "corpus.filtering",
@@ -62,7 +68,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'unisono' has no attribute {name!r}")
-    if _HOMES[name].startswith(("decoding", "training", "exporting", "corpus.synthesis")) and not all(
+    if _HOMES[name].startswith(("decoding", "training", "exporting", "recipes", "corpus.synthesis")) and not all(
         map(find_spec, ["torch", "tokenizers", "babel"])
     ):
         raise UnisonoError('Running models needs the neural extra. In the Unisono folder: pip install ".[neural]"')

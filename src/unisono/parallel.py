@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 _MAX_PROCESSES = 8  # one process reads and screens for them all
+WATCHER = "unisono-watcher"  # names a thread that only waits, and so holds no lock that a fork could copy
 _work: Callable[[Any], Any]  # set in a worker
 
 
@@ -36,7 +37,8 @@ def forked_map(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterat
     pending = iter(tasks)
     yield from map(work, islice(pending, 1))
     ahead, workers = list(islice(pending, 2)), min(core_count(), _MAX_PROCESSES)
-    safe = sys.platform == "linux" and threading.active_count() == 1 and not multiprocessing.parent_process()
+    alone = sum(thread.name != WATCHER for thread in threading.enumerate()) == 1
+    safe = sys.platform == "linux" and alone and not multiprocessing.parent_process()
     if len(ahead) < 2 or workers == 1 or not safe:
         yield from map(work, chain(ahead, pending))
         return

@@ -15,6 +15,7 @@ from unisono.cli import (
     export,
     filtering,
     lm,
+    run,
     score,
     selecting,
     synthesize,
@@ -41,6 +42,7 @@ for command in (
     train.train,
     average.average,
     export.export,
+    run.run,
 ):
     app.command()(command)
 app.command("filter")(filtering.filter_pairs)

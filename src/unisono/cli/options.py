@@ -36,6 +36,7 @@ Models = Annotated[
     Option("--model", "-m", metavar="MODEL", help="A hub name or a folder. Repeat it for an ensemble."),
 ]
 Dev = Annotated[tuple[str, str] | None, Option(metavar="SRC TGT", help="Held-out pairs to measure BLEU on.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers do the work.")]
 Beam = Annotated[int, Option(help="Hypotheses kept at each step of a search.")]
 Prompt = Annotated[
     str | None,

@@ -37,6 +37,7 @@ def _command(kind: Literal["back", "distil"]) -> Callable[..., None]:
         precision: options.Precision = "auto",
         threads: options.Threads = None,
         device: options.Device = "auto",
+        cluster: options.Cluster = None,
         encoding: options.Encoding = "utf-8",
     ) -> None:
         import unisono
@@ -52,6 +53,7 @@ def _command(kind: Literal["back", "distil"]) -> Callable[..., None]:
                 real=real,
                 tag=tag,
                 shard=shard,
+                cluster=cluster,
                 encoding=encoding,
                 progress=lambda _, done: show(done),
                 profile=profile,

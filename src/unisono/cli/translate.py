@@ -46,11 +46,12 @@ def translate(
     threads: options.Threads = None,
     device: options.Device = "auto",
     batch_tokens: Annotated[int | None, Option(help="Source tokens in a batch.  [default: 3072; GPU: 24576]")] = None,
+    cluster: options.Cluster = None,
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Translate with one model, or with several in one search."""
-    from unisono import Ensemble
-    from unisono.decoding.journal import WINDOW, Translate, arriving_windows, resumable
+    from unisono import open_ensemble
+    from unisono.decoding.journal import Translate, arriving_windows, resumable
     from unisono.decoding.settings import Translation
     from unisono.parallel import batched
     from unisono.text.files import is_regular, read_lines, refuse_overwriting, write_whole
@@ -59,8 +60,9 @@ def translate(
     refuse_overwriting([source, profile, force], [output])
     piped = source == "-" or not is_regular(source)
     total = None if piped else sum(1 for _ in read_lines(source, encoding))  # a bad file fails before any work
-    ensemble = Ensemble(
+    ensemble = open_ensemble(
         models or [],
+        cluster,
         fusion=fusion,
         weights=parse_weights(weights),
         profile=profile,
@@ -98,7 +100,7 @@ def translate(
 
     def answer(run: Translate, file: IO[str]) -> None:
         nonlocal done
-        for window in arriving_windows(lines) if piped else batched(lines, WINDOW):
+        for window in arriving_windows(lines) if piped else batched(lines, ensemble.window):
             for place, found in enumerate(run(window), done):
                 for text, score, own in found:
                     file.write((json_line(place, text, score=round(score, 4), flags=own) if nbest > 1 else text) + "\n")

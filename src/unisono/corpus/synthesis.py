@@ -16,8 +16,8 @@ from unisono.corpus.reading import read_aligned
 from unisono.corpus.shards import Pair, make_shards, parse_share, read_shards
 from unisono.corpus.spool import Progress, block_of, no_progress, text_of
 from unisono.decoding.beam import UNFINISHED
-from unisono.decoding.ensemble import Ensemble
 from unisono.decoding.lines import COPIED
+from unisono.decoding.remote import open_ensemble
 from unisono.decoding.settings import Search
 from unisono.errors import UnisonoError
 from unisono.text.files import PathLike, is_regular, locking, read_lines, refuse_overwriting
@@ -50,6 +50,7 @@ def synthesize(
     real: Sequence[PathLike] | None = None,
     tag: str | None = None,
     shard: str | None = None,
+    cluster: str | None = None,
     encoding: str = "utf-8",
     progress: Progress = no_progress,
     **options: Any,
@@ -82,7 +83,7 @@ def synthesize(
     _require_language(text, head, *codes[::order])
     search = {own.name: options.pop(own.name) for own in fields(Search) if own.name in options}
     written_in, wanted = (source_language, target_language)[::order]
-    teacher = Ensemble(models, source_language=written_in, target_language=wanted, **options)
+    teacher = open_ensemble(models, cluster, source_language=written_in, target_language=wanted, **options)
     settings = f"{kind} {teacher.describe(**search)}"
     _claim(folder, record)
 

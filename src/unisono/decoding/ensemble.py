@@ -12,6 +12,7 @@ import numpy as np
 from unisono.decoding.batching import Workers, plan_batches
 from unisono.decoding.beam import beam_search
 from unisono.decoding.fusion import Fusion
+from unisono.decoding.journal import WINDOW
 from unisono.decoding.lines import translate_lines
 from unisono.decoding.loading import form_groups, load_members, member_name
 from unisono.decoding.pooling import force, pooled_search
@@ -34,6 +35,8 @@ _CPU_ROWS, _GPU_ROWS = 256, 2048
 
 class Ensemble:
     """`models` are hub names or folders. Arguments that are given override the `profile`'s."""
+
+    window = WINDOW  # how many lines to give a search at once, when there are very many
 
     def __init__(
         self,

@@ -17,6 +17,11 @@ class Diversity:
     similarity: dict[str, dict[str, float]]  # BLEU between two systems, the mean of both directions
 
 
+def swapped_bleu(outputs: Sequence[Sequence[str]], references: Sequence[Sequence[str]], to: str) -> float:
+    metric, by_segment = Bleu(to), (list(zip(*streams, strict=True)) for streams in (references, outputs))
+    return float(metric.score(tabulate(metric, *by_segment).sum(0)).mean())
+
+
 def diversity(systems: Mapping[str, Sequence[str]], references: References | None = None, *, to: str) -> Diversity:
     """With several references, the measure is their mean. With none, there is only the similarity."""
     if len(systems) < 2:
@@ -28,6 +33,6 @@ def diversity(systems: Mapping[str, Sequence[str]], references: References | Non
     )
     rows = ((against + against.T) / 2).tolist()
     return Diversity(
-        float(metric.score(tabulate(metric, by_segment, outputs).sum(0)).mean()) if references else None,
+        swapped_bleu(list(systems.values()), list(zip(*by_segment, strict=True)), to) if references else None,
         {name: dict(zip(systems, row, strict=True)) for name, row in zip(systems, rows, strict=True)},
     )

@@ -61,6 +61,12 @@ def score(
     return scores
 
 
+def corpus_bleu(lines: Sequence[str], reference: Sequence[str], to: str) -> float:
+    """The score alone, without the resampling."""
+    metric = METRICS["bleu"](to)
+    return float(metric.score(tabulate(metric, [[line] for line in lines], [[line] for line in reference]).sum(0))[0])
+
+
 def tabulate(metric: Metric, hypotheses: Sequence[Sequence[str]], references: Sequence[Sequence[str]]) -> Array:
     """[segments, systems, statistics] from each segment's hypotheses and references."""
     return np.stack([metric.statistics(*segment) for segment in zip(hypotheses, references, strict=True)])

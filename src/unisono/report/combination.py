@@ -2,7 +2,6 @@
 
 import colorsys
 
-import jinja2
 import numpy as np
 from markupsafe import Markup
 
@@ -10,6 +9,7 @@ from unisono.combining.profile import METHOD_TITLES
 from unisono.combining.review import Review
 from unisono.metrics.definitions import METRIC_TITLES
 from unisono.report import plots
+from unisono.report.pages import render_page
 
 
 def render_report(review: Review) -> str:
@@ -32,9 +32,8 @@ def render_report(review: Review) -> str:
         if detail:
             segment |= {"inputs": [detail.inputs[system] for system in order], "slots": detail.slots}
         segments.append(segment)
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("unisono.report"), autoescape=True)
-    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    return environment.get_template("combination.html").render(
+    return render_page(
+        "combination.html",
         review=review,
         method_titles=METHOD_TITLES,
         metric_titles=METRIC_TITLES,

@@ -76,3 +76,37 @@ def histogram(
         axes.yaxis.set_major_formatter("{x:,.0f}")
         figure.legend(frameon=False, loc="outside upper right", ncols=2)
         return _svg(figure)
+
+
+def scatter(points: Mapping[str, tuple[float, float]], x_axis: str, y_axis: str) -> str:
+    """A point is labelled if it is higher than all that lie to its left."""
+    with matplotlib.rc_context(_STYLE):
+        figure, best = _figure(11, width=4.2), -np.inf
+        axes = figure.subplots()
+        axes.scatter(*np.array(list(points.values())).T, s=16, color="#2563eb", alpha=0.7)
+        for label, (x, y) in sorted(points.items(), key=lambda point: (point[1][0], -point[1][1])):
+            if y > best + 0.15:
+                axes.annotate(label, (x, y), (0, 4), textcoords="offset points", ha="center", fontsize=7)
+                best = y
+        axes.set(xlabel=x_axis, ylabel=y_axis)
+        axes.margins(0.1)
+        return _svg(figure)
+
+
+def learning_curve(points: Sequence[Mapping[str, Any]]) -> str:
+    """An SVG image from each checkpoint's `step`, `loss`, `dev_loss` and `bleu`."""
+    panels = {"Cross-entropy": {"loss": "training", "dev_loss": "dev"}, "Dev BLEU (greedy)": {"bleu": "dev"}}
+    if points[0]["bleu"] is None:
+        panels = {"Cross-entropy": {"loss": "training"}}
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure(figsize=(4.5 * len(panels), 3.2))
+        figure.subplots_adjust(0.16 / len(panels), 0.15, 0.98, 0.9)  # several times as quick as a computed layout
+        for axes, (title, lines) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
+            for key, label in lines.items():
+                colour = "C1" if label == "dev" else "C0"
+                axes.plot(
+                    [own["step"] for own in points], [own[key] for own in points], ".-", color=colour, label=label
+                )
+            axes.set(title=title, xlabel="Updates")
+        figure.axes[0].legend(loc="upper right", frameon=False)
+        return _svg(figure)

@@ -47,7 +47,7 @@ def lanes_for(team: Team, settings: Settings) -> int:
     """How many parts to work on at once."""
     if team.device.type != "cpu" or team.size > 1:
         return 1
-    return max(1, min(team.threads, settings.batch_tokens // _SMALLEST_PART, _MAX_LANES))
+    return settings.lanes or max(1, min(team.threads, settings.batch_tokens // _SMALLEST_PART, _MAX_LANES))
 
 
 class Learner:

@@ -48,6 +48,8 @@ class Loop:
     def _checkpoint_is_due(self) -> bool:
         settings, now = self._settings, self._progress
         last = now.points[-1] if now.points else Progress(plan=now.plan, lanes=now.lanes)
+        if self._share(now) < settings.save_after:
+            return False
         if settings.save_steps or settings.save_minutes:
             by_step = bool(settings.save_steps and now.step % settings.save_steps == 0)
             return by_step or bool(settings.save_minutes and now.seconds - last.seconds >= 60 * settings.save_minutes)

@@ -20,7 +20,7 @@ from torch import Tensor
 
 from unisono.errors import UnisonoError
 from unisono.models.folders import WEIGHTS, checkpoints_of, copy_settings, write_tensors
-from unisono.report.curves import learning_curve
+from unisono.report.plots import learning_curve
 from unisono.text.files import DRAFT, locking, new_folder, replacing, write_whole
 from unisono.text.stored import Record, Stored
 from unisono.training.batches import Cursor

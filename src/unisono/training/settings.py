@@ -59,6 +59,9 @@ class Settings(Shape):
     part_tokens: int = Field(
         default=4096, ge=1, description="The most in one pass. Larger batches accumulate gradients."
     )
+    lanes: int | None = Field(
+        default=None, ge=1, le=64, description="Parts of a batch that CPU threads take at once. By default, one a core."
+    )
     max_length: int = Field(default=256, ge=2, description="Skip pairs with more tokens than this on a side.")
 
     bag: float = Field(default=1, gt=0, le=1, description="Train on a random share of the pairs, such as 0.8.")
@@ -73,6 +76,7 @@ class Settings(Shape):
         gt=0,
         description="Time between checkpoints. By default a run has ten, or one every 1,000 updates.",
     )
+    save_after: float = Field(default=0, ge=0, le=1, description="No checkpoints before this share of the run.")
     keep: int = Field(default=10, ge=1, description="How many of the last checkpoints to keep, beside the best.")
 
     @model_validator(mode="after")
@@ -90,6 +94,7 @@ class Settings(Shape):
         return int(number), int(count)
 
 
+ALTERNATIVES = ("minutes", "steps", "epochs"), ("save_steps", "save_minutes")
 _BASE: dict[str, Any] = {
     "width": 512,
     "heads": 8,
@@ -124,7 +129,7 @@ def choose_settings(preset: str, given: dict[str, Any], fine_tuning: dict[str, A
         if fixed := given.keys() & Shape.model_fields:
             raise UnisonoError(f"Fine-tuning keeps the model's shape, so it cannot take {', '.join(sorted(fixed))}.")
         values |= {"rate": values.get("rate", Settings().rate) / 3} | _FINE_TUNING | fine_tuning
-    for alternatives in ("minutes", "steps", "epochs"), ("save_steps", "save_minutes"):
+    for alternatives in ALTERNATIVES:
         if given.keys() & alternatives:  # any one of them replaces the preset's
             values |= dict.fromkeys(alternatives)
     try:

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from unisono.decoding.ensemble import Ensemble
 from unisono.errors import UnisonoError
-from unisono.metrics.definitions import Bleu
-from unisono.metrics.scoring import tabulate
+from unisono.metrics.scoring import corpus_bleu
 from unisono.training.corpora import Corpus
 
 MAX_DEV_PAIRS = 5000
@@ -18,7 +17,6 @@ class DevSet:
         self.pairs = list(islice(corpus.pairs(), MAX_DEV_PAIRS + 1))
         if not 0 < len(self.pairs) <= MAX_DEV_PAIRS:
             raise UnisonoError(f"The dev set {corpus.source} must have from 1 to {MAX_DEV_PAIRS:,} pairs.")
-        self._metric = Bleu(corpus.target_language)
 
     def bleu(self, model: Path, beam: int) -> float:
         ensemble = Ensemble(
@@ -30,5 +28,4 @@ class DevSet:
             threads=self._threads,
         )
         outputs = ensemble.translate([source for source, _ in self.pairs], beam=beam)
-        table = tabulate(self._metric, [[text] for text in outputs], [[target] for _, target in self.pairs])
-        return float(self._metric.score(table.sum(0))[0])
+        return corpus_bleu(outputs, [target for _, target in self.pairs], self._corpus.target_language)

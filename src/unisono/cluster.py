@@ -1,0 +1,38 @@
+"""Reach the workers of a Dask scheduler. They must see the same files as we do, under the same paths."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from importlib.util import find_spec
+from typing import Any, TypeVar
+
+from unisono.errors import UnisonoError
+
+Outcome = TypeVar("Outcome")
+
+
+class Cluster:
+    def __init__(self, address: str) -> None:
+        if not find_spec("distributed"):
+            raise UnisonoError('--cluster needs the cluster extra. In the Unisono folder: pip install ".[cluster]"')
+        from distributed import Client
+
+        try:
+            self._client: Any = Client(address, set_as_default=False, timeout=20)  # type: ignore[no-untyped-call]
+        except (OSError, ValueError) as error:
+            raise UnisonoError(f"No Dask scheduler answers at {address}: {error}") from None
+
+    def _workers(self) -> list[dict[str, Any]]:
+        return list(self._client.scheduler_info(n_workers=-1)["workers"].values())
+
+    def slots(self) -> int:
+        """How many tasks can run at once, as of now."""
+        return max(1, sum(worker["nthreads"] for worker in self._workers()))
+
+    def submit(self, work: Callable[..., Outcome], *arguments: Any, neural: bool = False) -> Future[Outcome]:
+        """Dask runs the work again if its worker dies. A `neural` task takes a GPU, if any worker offers one."""
+        gpu = neural and any(worker["resources"].get("GPU") for worker in self._workers())
+        executor = self._client.get_executor(pure=False, resources={"GPU": 1} if gpu else None)
+        return executor.submit(work, *arguments)  # type: ignore[no-any-return]
+
+    def close(self) -> None:
+        self._client.close()

@@ -1,0 +1,58 @@
+"""An ensemble whose searches are shared among a cluster's workers."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from unisono.cluster import Cluster
+from unisono.decoding.ensemble import Ensemble
+from unisono.decoding.loading import member_name
+from unisono.decoding.profile import EnsembleProfile
+from unisono.decoding.settings import Translation
+from unisono.parallel import batched
+from unisono.text.files import PathLike
+
+_FEWEST_LINES = 32  # in a task
+_loaded: dict[str, Ensemble] = {}  # in a worker: the latest, by its description
+_loading = threading.Lock()
+
+
+def open_ensemble(models: Sequence[PathLike] | PathLike, cluster: str | None, **options: Any) -> Ensemble:
+    return RemoteEnsemble(models, Cluster(cluster), **options) if cluster else Ensemble(models, **options)
+
+
+class RemoteEnsemble(Ensemble):
+    """The models are loaded here too, so that a wrong one is refused at once."""
+
+    def __init__(self, models: Sequence[PathLike] | PathLike, cluster: Cluster, **options: Any) -> None:
+        if isinstance(options.get("profile"), str | os.PathLike):
+            options["profile"] = EnsembleProfile.load(options["profile"])
+        super().__init__(models, **options | {"device": "cpu"})
+        names = list(map(member_name, [models] if isinstance(models, str | os.PathLike) else models))
+        self._cluster, self._arguments = cluster, {"models": names} | options | {"threads": options.get("threads") or 1}
+        self.window *= cluster.slots()
+
+    def search(
+        self, lines: Iterable[str], on_progress: Callable[[int], object] = lambda _: None, **settings: Any
+    ) -> list[list[Translation]]:
+        lines, found = list(lines), list[list[Translation]]()
+        size = max(_FEWEST_LINES, -(-len(lines) // (2 * self._cluster.slots())))
+        key = f"{self.describe()} {self._arguments}"
+        tasks = [
+            self._cluster.submit(_search, key, self._arguments, part, settings, neural=True)
+            for part in batched(lines, size)
+        ]
+        for task in tasks:
+            found += task.result()
+            on_progress(len(found))
+        return found
+
+
+def _search(key: str, arguments: dict[str, Any], lines: list[str], settings: dict[str, Any]) -> list[list[Translation]]:
+    with _loading:
+        if key not in _loaded:
+            _loaded.clear()
+            _loaded[key] = Ensemble(**arguments)
+        ensemble = _loaded[key]
+    return ensemble.search(lines, **settings)

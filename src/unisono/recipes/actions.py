@@ -1,0 +1,97 @@
+"""What the steps do: each calls the function behind a command, and writes into its own folder.
+
+A system's folder holds its output as dev.txt and test.txt, and system.json.
+"""
+
+import shutil
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import unisono
+from unisono.recipes.systems import System, read_output
+from unisono.text.files import read_lines, write_whole
+
+
+def filter(folder: Path, threads: int, pairs: list[str], **options: Any) -> None:
+    from unisono.report.filtering import render_report
+
+    unisono.filter_corpus(pairs[0], pairs[1], folder, report=render_report, **options)
+
+
+def select(folder: Path, threads: int, files: list[str], names: list[str], **options: Any) -> None:
+    unisono.select_text(files, [folder / name for name in names], **options)
+
+
+def synthesize(folder: Path, threads: int, **options: Any) -> None:
+    unisono.synthesize(output=folder, threads=threads, **options)
+
+
+def train(folder: Path, threads: int, corpora: list[list[str]], **options: Any) -> None:
+    (source, target), *more = corpora
+    further = [{"source": own[0], "target": own[1]} for own in more]
+    unisono.train(source, target, folder, corpora=further, threads=threads, **options)
+
+
+def average(folder: Path, threads: int, **options: Any) -> None:
+    unisono.average(output=folder, threads=threads, **options)
+
+
+def translate(
+    folder: Path,
+    threads: int,
+    dev: list[str],
+    test: str,
+    beam: int,
+    length_penalty: float | None = None,
+    **options: Any,
+) -> None:
+    ensemble, seconds = unisono.Ensemble(threads=threads, **options), 0.0
+    for name, source in ("dev", dev[0]), ("test", test):
+        start = time.process_time()
+        _write(folder / f"{name}.txt", ensemble.translate(read_lines(source), beam, length_penalty=length_penalty))
+        seconds = time.process_time() - start
+    models = [member.name for member in ensemble.members]
+    System(models=[Path(model).name for model in models], seconds=seconds).save(folder / "system.json")
+
+
+def tune(
+    folder: Path, threads: int, dev: list[str], test: str, beam: int, budget: float | None, **options: Any
+) -> None:
+    source, reference = (list(read_lines(path)) for path in dev)
+    pool = unisono.Ensemble(threads=threads, **options)
+    profile = unisono.tune_ensemble(pool, source, reference, to=options["target_language"], beam=beam, budget=budget)
+    profile.save(folder / "profile.json")
+    del pool
+    translate(folder, threads, dev, test, beam, profile=profile, **options)
+
+
+def combine(folder: Path, threads: int, systems: dict[str, str], dev: list[str], test: str, to: str) -> None:
+    def outputs(split: str) -> dict[str, list[str]]:
+        return {name: read_output(path, split) for name, path in systems.items()}
+
+    profile = unisono.tune(outputs("dev"), list(read_lines(dev[1])), to=to, source=read_lines(dev[0]))
+    profile.save(folder / "profile.json")
+    for split, source in ("dev", dev[0]), ("test", test):
+        _write(folder / f"{split}.txt", unisono.combine(outputs(split), to, read_lines(source), profile))
+    # Its own dev output has seen the reference, so it would flatter a choice.
+    System(dev_bleu=profile.trials[profile.method]["bleu"].value).save(folder / "system.json")
+
+
+def choose(folder: Path, threads: int, systems: dict[str, str], dev: list[str], test: str, to: str) -> None:
+    found = {name: System.read(path, list(read_lines(dev[1])), to) for name, path in systems.items()}
+    best = max(found, key=lambda name: found[name].dev_bleu or 0)
+    shutil.copytree(systems[best], folder)
+    found[best].model_copy(update={"chosen": best}).save(folder / "system.json")
+
+
+def report(folder: Path, threads: int, **options: Any) -> None:
+    from unisono.recipes.results import write_results
+
+    write_results(folder, **options)
+
+
+def _write(path: Path, lines: Iterable[str]) -> None:
+    with write_whole(path) as file:
+        file.writelines(line + "\n" for line in lines)

@@ -1,0 +1,93 @@
+"""Run a recipe."""
+
+import json
+import shutil
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from unisono.cluster import Cluster
+from unisono.errors import UnisonoError
+from unisono.recipes.planning import Plan
+from unisono.recipes.recipe import read_recipe
+from unisono.recipes.scheduling import Statuses, run_steps, survey
+from unisono.recipes.steps import Ledger, Made, Step
+from unisono.recipes.workers import ClusterWorkers, LocalWorkers, Workers
+from unisono.text.files import PathLike, locking, read_pairs, read_text, replacing
+
+_PRODUCTS = "results.json", "report.html"
+_MARK = "steps/made-by-unisono"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    steps: Statuses
+    results: dict[str, dict[str, Any]]  # as in results.json, for the systems that could be made
+
+
+def run_recipe(
+    recipe: PathLike,
+    data: PathLike,
+    output: PathLike,
+    *,
+    cluster: str | None = None,
+    cores: int | None = None,
+    dry_run: bool = False,
+    watch: Callable[[Statuses], object] = lambda _: None,
+) -> Outcome:
+    """Run the steps that are not done, and write results.json and report.html into `output`.
+
+    A step that fails raises nothing: see the outcome's `steps`. `watch` is shown them about once a second.
+    """
+    plan, folder = Plan(read_recipe(recipe), Path(data).resolve()), Path(output).resolve()
+    if cores is not None and cores < 1:
+        raise UnisonoError("cores must be at least 1.")
+    for source, target in plan.dev, plan.test:  # a fault here should not show only after hours of training
+        if isinstance(source, Path) and isinstance(target, Path) and not sum(1 for _ in read_pairs(source, target)):
+            raise UnisonoError(f"{source} is empty.")
+    ledger = Ledger(folder / "steps")
+    if dry_run:
+        return Outcome(survey(plan.steps, ledger), {})
+    if not (folder / _MARK).exists() and (taken := [name for name in _PRODUCTS if (folder / name).exists()]):
+        raise UnisonoError(f"{folder / taken[0]} exists, and `run` did not write it. Choose another folder.")
+    with ExitStack() as stack:
+        workers: Workers = (
+            ClusterWorkers(stack.enter_context(closing(Cluster(cluster)))) if cluster else LocalWorkers(cores)
+        )
+        (folder / _MARK).parent.mkdir(parents=True, exist_ok=True)
+        (folder / _MARK).touch()
+        stack.enter_context(locking(folder / "steps/lock", output))
+        statuses = survey(plan.steps, ledger)
+        for name in _PRODUCTS:  # an earlier recipe's results must not pass for this one's
+            (folder / name).unlink(missing_ok=True)
+        run_steps(plan.steps, ledger, workers, statuses, watch)
+        if not (last := _report_step(plan, ledger)):
+            return Outcome(statuses, {})
+        statuses |= survey([last], ledger)
+        run_steps([last], ledger, workers, statuses, watch)
+        if last.name not in ledger.done:
+            return Outcome(statuses, {})
+        for name in _PRODUCTS:
+            with replacing(folder / name) as draft:
+                shutil.copyfile(ledger.done[last.name][0] / name, draft)
+    return Outcome(statuses, json.loads(read_text(folder / "results.json")))
+
+
+def _report_step(plan: Plan, ledger: Ledger) -> Step | None:
+    """For the systems that could be made."""
+    recipe, systems = plan.recipe, {name: Made(step) for name, step in plan.outputs.items() if step in ledger.done}
+    arguments = {
+        "systems": systems,
+        "folders": [ledger.done[made.step][0].name for made in systems.values()],
+        "references": [plan.dev[1], plan.test[1]],
+        "to": recipe.file.target_language,
+        "papers": {name: entry.paper for name, entry in recipe.entries.items()},
+        "sweeps": recipe.sweeps,
+        "findings": [finding.model_dump() for finding in recipe.file.findings],
+        "title": recipe.file.title,
+        "tables": {title: recipe.expand(names) for title, names in recipe.file.tables.items()},
+        "missing": [name for name in plan.outputs if name not in systems],
+    }
+    return Step("results.report", "report", arguments) if systems else None
