@@ -81,7 +81,9 @@ def test_help_states_the_length_penalty(run):
     assert "((5 + length) / 6)" in " ".join(run("translate", "--help").stdout.split())
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/combining.md", "docs/translating.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/combining.md", "docs/translating.md", "docs/training.md", "docs/recipes.md"]
+)
 def test_the_commands_in_the_docs_run(run, tmp_path, page):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     commands = re.findall(r"^unisono (.*)", (ROOT / page).read_text().replace("\\\n", ""), re.MULTILINE)

@@ -191,7 +191,7 @@ def test_the_full_size_recipe_runs_scaled_down(data, tmp_path, monkeypatch):
             re.sub(r"\w+ ?", lambda word: chr(0x4E00 + 99 * toys.WORDS.index(word[0].strip())) * 2, english)
         )
     (tmp_path / "news.en").write_text("\n".join(toys.sentences(100, seed=5)))
-    small = "width = 16\nheads = 1\nfeed_forward = 16\nencoder_layers = 1\ndecoder_layers = 1\nbatch_tokens = 200\ndev = false"
+    small = HEAD.partition("[training]")[2].partition("steps")[0] + "dev = false"
     recipe = (
         (RECIPES / "wmt17-zh-en.toml").read_text().replace('preset = "base"', f'preset = "base"\nsteps = 2\n{small}')
     )

@@ -40,9 +40,9 @@ class Loop:
 
     def _share(self, at: Progress | Point) -> float:
         """How much of the run is over."""
-        settings = self._settings
-        seconds = settings.minutes and max(60 * settings.minutes - self._closing, 1e-3)
-        budgets = (at.step, settings.steps), (at.epochs, settings.epochs), (at.seconds, seconds)
+        settings, setup = self._settings, self._progress.setup_seconds
+        seconds = settings.minutes and max(60 * settings.minutes - setup - self._closing, 1e-3)
+        budgets = (at.step, settings.steps), (at.epochs, settings.epochs), (max(0, at.seconds - setup), seconds)
         return max(used / budget for used, budget in budgets if budget)
 
     def _checkpoint_is_due(self) -> bool:
@@ -81,6 +81,7 @@ class Loop:
             loss, tokens, busy = loss + summed, tokens + count, busy + time.monotonic() - start
             seconds = self._team.by_first(lambda: time.monotonic() - self._began)
             self._note(step=step, cursor=cursor, epochs=epochs, seconds=seconds)
+            self._note(setup_seconds=self._progress.setup_seconds or seconds)
             self._note(finished=self._share(self._progress) >= 1)
             on_progress(min(self._share(self._progress), 1))
             if self._progress.finished or self._checkpoint_is_due():

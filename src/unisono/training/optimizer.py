@@ -40,7 +40,7 @@ class Optimizer:
         self._weights, self._decay, self._dtype = weights, settings.weight_decay, dtype
         self.state = {f"mean/{name}": torch.zeros_like(weight) for name, weight in weights.items()}
         for name, weight in weights.items():
-            table = "embed" in name or "distance" in name or name.startswith(("shared", "model.shared", "lm_head"))
+            table = any(word in name for word in ("embed", "shared", "lm_head", "distance", "bias"))
             if settings.optimizer == "adam" or weight.dim() != 2 or table:
                 self.state[f"square/{name}"] = torch.zeros_like(weight)
 

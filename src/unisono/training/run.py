@@ -68,6 +68,7 @@ class Progress(Stored):
     cursor: Cursor = Cursor()
     epochs: float = 0
     seconds: float = 0
+    setup_seconds: float = 0  # up to the end of the first update
     points: list[Point] = []  # noqa: RUF012
     finished: bool = False
 
