@@ -13,8 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from unisono import UnisonoError, run_recipe, synthesize
-from unisono.recipes import planning
-from unisono.recipes.recipe import read_recipe
+from unisono.recipes import process, workers
 from unisono.text.files import digest
 
 RECIPES = Path(__file__).parent.parent / "recipes"
@@ -63,9 +62,9 @@ def finished(data, tmp_path_factory):
     """A run that was killed after its first step, and run again. Its folder, and the second run's outcome."""
     output = tmp_path_factory.mktemp("out")
     command = [sys.executable, "-m", "unisono", "run", data / "recipe.toml", "--data", data, "-o", output, "--cores=1"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as runner:
         wait_for(lambda: list(output.glob("steps/seed-*.json")) and len(list(output.glob("steps/*.log"))) > 1)
-        process.kill()
+        runner.kill()
     return output, run_recipe(data / "recipe.toml", data, output)
 
 
@@ -146,9 +145,9 @@ def cluster(tmp_path_factory):
         text = wait_for(lambda: (folder / "at.json").exists() and (folder / "at.json").read_text().endswith("}"))
         yield text and json.loads((folder / "at.json").read_text())["address"], processes[1:]
     finally:
-        for process in processes:
-            process.kill()
-            process.wait()
+        for own in processes:
+            own.kill()
+            own.wait()
 
 
 def test_large_jobs_are_shared_among_workers(cluster, trained, run, write, tmp_path):
@@ -164,14 +163,14 @@ def test_large_jobs_are_shared_among_workers(cluster, trained, run, write, tmp_p
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_results(cluster, finished, data, tmp_path):
-    address, workers = cluster
+    address, (victim, _) = cluster
 
     def kill_one_in_training(_):
-        if len(list(tmp_path.glob("steps/seed-*.lock"))) == 2 and workers[0].poll() is None:
-            workers[0].kill()
+        if len(list(tmp_path.glob("steps/seed-*.lock"))) == 2 and victim.poll() is None:
+            victim.kill()
 
     outcome = run_recipe(data / "recipe.toml", data, tmp_path, cluster=address, watch=kill_one_in_training)
-    assert workers[0].poll() is not None
+    assert victim.poll() is not None
     for name, theirs in finished[1].results.items():
         ours = outcome.results[name]
         assert (tmp_path / ours["output"]).read_text() == (finished[0] / theirs["output"]).read_text()
@@ -179,38 +178,25 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(cluster, finished
             assert digest(tmp_path / mine / "model.safetensors") == digest(finished[0] / other / "model.safetensors")
 
 
-def test_the_full_size_recipe_runs_scaled_down(data, tmp_path, monkeypatch):
-    """Every kind of step in it, with one member of each way of training. They run here, to spare the start-ups."""
-    from unisono.recipes import process, workers
-
+@pytest.mark.parametrize("name", ["wmt17-zh-en", "ensemble-study"])
+def test_a_shipped_recipe_runs_scaled_down(name, data, tmp_path, monkeypatch):
+    """The steps run in this process, to spare a hundred start-ups."""
     monkeypatch.setattr(workers, "run_job", lambda job: process.work(job) or 0)
-    for name in "train", "dev", "test":
-        english = (data / f"{name}.en").read_text()
-        (tmp_path / f"{name}.en").write_text(english)
-        (tmp_path / f"{name}.zh").write_text(
-            re.sub(r"\w+ ?", lambda word: chr(0x4E00 + 99 * toys.WORDS.index(word[0].strip())) * 2, english)
-        )
-    (tmp_path / "news.en").write_text("\n".join(toys.sentences(100, seed=5)))
-    small = HEAD.partition("[training]")[2].partition("steps")[0] + "dev = false"
-    recipe = (
-        (RECIPES / "wmt17-zh-en.toml").read_text().replace('preset = "base"', f'preset = "base"\nsteps = 2\n{small}')
-    )
-    for old, new in {"4096": "32", "280000": "4", "epochs = 10": "steps = 2", "beam = 12": "beam = 2"}.items():
-        recipe = recipe.replace(old, new)
+    characters = {word: chr(0x4E00 + 99 * number) * 2 for number, word in enumerate(toys.WORDS)}
+    for split, count in ("train", 80), ("dev", 12), ("test", 4):
+        english = "".join((data / f"{split}.en").read_text().splitlines(keepends=True)[:count])
+        (tmp_path / f"{split}.en").write_text(english)
+        (tmp_path / f"{split}.zh").write_text(re.sub(r"(\w+) ?", lambda word: characters[word[1]], english))
+    (tmp_path / "news.en").write_text("\n".join(toys.sentences(20, seed=5, lengths=(2, 4))))
+    recipe = re.sub(r"(?m)^(epochs|dev) = [\w].*", "", (RECIPES / f"{name}.toml").read_text())
+    small = HEAD.partition("[training]")[2].partition("steps")[0] + "steps = 2\nsave_minutes = 9\ndev = false"
+    recipe = recipe.replace("[training]", "[training]" + small).replace("beam = 12", "beam = 2")
+    recipe = re.sub(r"(epochs = \d+|steps = 280000)", "steps = 2", recipe).replace("4096", "48")
     (tmp_path / "recipe.toml").write_text(recipe)
     outcome = run_recipe(tmp_path / "recipe.toml", tmp_path, tmp_path / "out", cores=1)
-    assert in_state(outcome, "done") == outcome.steps.keys(), [
-        own.reason for own in outcome.steps.values() if own.reason
-    ]
-    assert len(outcome.results["mixed-16"]["members"]) == 16 and outcome.results["final"]["chosen"]
-
-
-def test_the_study_has_the_groups_that_it_names(tmp_path):
-    for name in "train", "dev", "test":
-        (tmp_path / f"{name}.zh").touch()
-        (tmp_path / f"{name}.en").touch()
-    steps = {step.name: step for step in planning.Plan(read_recipe(RECIPES / "ensemble-study.toml"), tmp_path).steps}
-    assert [len(steps[f"mixed-{size}"].needs()) for size in (4, 8, 12, 16)] == [4, 8, 12, 16]
+    assert not [own.reason for own in outcome.steps.values() if own.state != "done"]
+    assert [len(outcome.results[f"mixed-{size}"]["members"]) for size in (4, 8, 12, 16)] == [4, 8, 12, 16]
+    assert outcome.results["final"]["chosen"] and "not measured" not in (tmp_path / "out/report.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,8 @@ class RemoteEnsemble(Ensemble):
     def __init__(self, models: Sequence[PathLike] | PathLike, cluster: Cluster, **options: Any) -> None:
         if isinstance(options.get("profile"), str | os.PathLike):
             options["profile"] = EnsembleProfile.load(options["profile"])
-        super().__init__(models, **options | {"device": "cpu"})
+        here: dict[str, Any] = options | {"device": "cpu"}
+        super().__init__(models, **here)
         names = list(map(member_name, [models] if isinstance(models, str | os.PathLike) else models))
         self._cluster, self._arguments = cluster, {"models": names} | options | {"threads": options.get("threads") or 1}
         self.window *= cluster.slots()

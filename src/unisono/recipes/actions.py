@@ -76,7 +76,7 @@ def combine(folder: Path, threads: int, systems: dict[str, str], dev: list[str],
     for split, source in ("dev", dev[0]), ("test", test):
         _write(folder / f"{split}.txt", unisono.combine(outputs(split), to, read_lines(source), profile))
     # Its own dev output has seen the reference, so it would flatter a choice.
-    System(dev_bleu=profile.trials[profile.method]["bleu"].value).save(folder / "system.json")
+    System(dev_bleu=profile.trials[profile.method]["bleu"].score).save(folder / "system.json")
 
 
 def choose(folder: Path, threads: int, systems: dict[str, str], dev: list[str], test: str, to: str) -> None:

@@ -83,7 +83,7 @@ def scatter(points: Mapping[str, tuple[float, float]], x_axis: str, y_axis: str)
     with matplotlib.rc_context(_STYLE):
         figure, best = _figure(11, width=4.2), -np.inf
         axes = figure.subplots()
-        axes.scatter(*np.array(list(points.values())).T, s=16, color="#2563eb", alpha=0.7)
+        axes.scatter([x for x, _ in points.values()], [y for _, y in points.values()], s=16, color="#2563eb", alpha=0.7)
         for label, (x, y) in sorted(points.items(), key=lambda point: (point[1][0], -point[1][1])):
             if y > best + 0.15:
                 axes.annotate(label, (x, y), (0, 4), textcoords="offset points", ha="center", fontsize=7)
