@@ -62,7 +62,7 @@ def fine_tuning():
 
 
 def vocabularies():
-    members = [trained(f"{size} pieces", vocabulary_size=size, seed=size) for size in (2048, 4096)]
+    members = [trained(f"{size} pieces", vocabulary_size=size, seed=size) for size in (4096, 6144)]
     for split in "dev", "test":
         for member in members:
             report(member.name, member, split)

@@ -31,11 +31,13 @@ class Choice(NamedTuple):
 
 def fuse(logits: Sequence[Tensor], weights: Array, rule: Fusion) -> Tensor:
     """[rows, vocabulary] log-probabilities. For `vote`, they are the arithmetic mean's."""
+    if len(logits) == 1:
+        return logits[0].log_softmax(-1)
     width = min(own.shape[1] for own in logits)  # beyond it lies only padding
-    pairs = list(zip(logits, weights.tolist(), strict=True))
-    if rule == "geometric" or len(logits) == 1:
-        return torch.stack([own[:, :width] * weight for own, weight in pairs]).sum(0).log_softmax(-1)
-    return torch.stack([own.softmax(-1)[:, :width] * weight for own, weight in pairs]).sum(0).clamp(min=1e-37).log()
+    mean = logits[0].new_zeros(len(logits[0]), width)
+    for own, weight in zip(logits, weights.tolist(), strict=True):
+        mean.add_((own if rule == "geometric" else own.softmax(-1))[:, :width], alpha=weight)
+    return mean.log_softmax(-1) if rule == "geometric" else mean.clamp_(min=1e-37).log_()
 
 
 def restrict(log_probabilities: Tensor, choice: Choice) -> Tensor:
