@@ -14,6 +14,7 @@ from test_report import MARKUP, page  # noqa: F401
 from unisono import UnisonoError
 from unisono.corpus import lessons, reading
 from unisono.corpus.filtering import filter_corpus
+from unisono.corpus.scorer import find_threshold
 from unisono.corpus.settings import RULES
 from unisono.corpus.spool import block_of
 from unisono.corpus.summary import FilterSummary
@@ -75,6 +76,14 @@ def test_the_least_score_follows_the_share_of_misaligned_pairs(tmp_path, wrong):
     assert sum(line > wrong for line in run.rules) <= 10
     assert FilterSummary.load(tmp_path / "out/summary.json") == run.summary
     assert sum(run.summary.histograms["score"].kept) == run.summary.kept == len(run.kept)
+
+
+def test_the_cut_falls_in_the_gap_even_if_real_noise_outscores_shuffled_pairs():
+    normal = np.random.default_rng(0).normal
+    shuffled, noise, sound = (1 / (1 + np.exp(-normal(mean, 0.7, 1000))) for mean in (-6, -5, 3))
+    threshold = find_threshold(np.concatenate([noise, sound]), shuffled)
+    assert (noise < threshold).mean() > 0.99 and (sound > threshold).all()
+    assert find_threshold(sound, shuffled) == 0
 
 
 def test_files_out_of_step_lose_nothing_to_the_score(tmp_path, caplog):

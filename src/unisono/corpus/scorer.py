@@ -73,7 +73,17 @@ def find_threshold(scores: Array, shuffled: Array) -> float:
     caught = misaligned * np.searchsorted(shuffled, scores) / len(shuffled)  # [cuts] shares of the corpus
     lost = np.arange(len(scores)) / len(scores) - caught
     cut = int(np.argmax(caught - lost))
-    return float(scores[cut - 1] + scores[cut]) / 2 if cut else 0
+    return _into_valley(scores, float(scores[cut - 1] + scores[cut]) / 2) if cut else 0
+
+
+def _into_valley(scores: Array, threshold: float) -> float:
+    """Raise a threshold while the sorted `scores` thin out: real noise may reach higher than our imitation of it."""
+    steps = np.exp(np.arange(-2, 40) / 4)  # in odds
+    candidates = threshold * steps / (threshold * steps + 1 - threshold)
+    below = np.searchsorted(scores, candidates)
+    nearby = below[4:] - below[:-4]  # [candidates from `threshold` on]
+    thinning = (np.diff(nearby) < 0) & (candidates[3:-2] < 0.5)
+    return float(candidates[2 + np.argmin(thinning)])
 
 
 def chances(signals: Array, weights: Array) -> Array:
