@@ -77,13 +77,12 @@ def find_threshold(scores: Array, shuffled: Array) -> float:
 
 
 def _into_valley(scores: Array, threshold: float) -> float:
-    """Raise a threshold while the sorted `scores` thin out: real noise may reach higher than our imitation of it."""
-    steps = np.exp(np.arange(-2, 40) / 4)  # in odds
-    candidates = threshold * steps / (threshold * steps + 1 - threshold)
-    below = np.searchsorted(scores, candidates)
-    nearby = below[4:] - below[:-4]  # [candidates from `threshold` on]
-    thinning = (np.diff(nearby) < 0) & (candidates[3:-2] < 0.5)
-    return float(candidates[2 + np.argmin(thinning)])
+    """Raise a threshold to where the sorted `scores` lie far thinner: real noise may outscore our imitation of it."""
+    steps = np.exp(np.arange(-2, 50) / 4)  # in odds
+    edges = threshold * steps / (threshold * steps + 1 - threshold)
+    below, candidates = np.searchsorted(scores, edges), edges[2:-2]
+    nearby = (below[4:] - below[:-4])[candidates < 0.5]
+    return float(candidates[nearby.argmin()]) if len(nearby) and 2 * nearby.min() + 5 < nearby[0] else threshold
 
 
 def chances(signals: Array, weights: Array) -> Array:
