@@ -138,6 +138,8 @@ def test_every_pair_comes_out_once_and_unchanged(tmp_path, pairs, skip):
         ("1\t{1}\t{0}\n2\t{3}\t{2}\n", {"columns": (3, 2)}),
         ('{0}\t{1}\n"Er sagte ""nein""."\t"He said ""no""."\n', {}),
         ('"{0}"\t"{1}"\n"Er sagte ""nein""."\t"He said ""no""."\n', {}),
+        ('{0}\t{1}\n"Ein Haus\nam See"\tA house by the lake\n{2}\t{3}\n', {}),
+        ('{0}\t{1}\nEin Haus am See\t"A house\nby the lake"\n{2}\t{3}\n', {}),
         ("{0}\t{1}\nno tab\n{2}\t{3}\n", {}),
         ("{0}\t{1}\nEin Haus\tam See\tA house by the lake\n{2}\t{3}\n", {}),
     ],

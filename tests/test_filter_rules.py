@@ -41,6 +41,7 @@ def test_each_planted_fault_of_the_example_is_named(tmp_path):
     [
         ("Das ist \x07ein Haus.", "This is a house.", "garbage"),
         ("Das ist ein gro\ufffdes Haus.", "This is a big house.", "garbage"),
+        ("Die KA\u0303¼che ist klein.", "The kitchen is small.", "garbage"),
         ("Es ist ein Haus.", "Itâ€™s a house.", "garbage"),
         ("Er sagte „groß“ und „Café“…", "He said “big” and “café”…", None),
         ("Das Haus\tist alt\u2028und grün.", "The house\tis old\u2028and green.", None),

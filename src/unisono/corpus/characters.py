@@ -30,7 +30,7 @@ SCRIPTS = ("Zzzz", *regex.findall(
 # The part that a character plays when UTF-8 is misread as Windows-1252, as in "Ã©" and "â€™".
 LEADS_TWO, LEADS_THREE, FOLLOWS, MAY_FOLLOW = range(1, 5)
 _MOJIBAKE = {
-    LEADS_TWO: "Â-ÖØ-Þ",
+    LEADS_TWO: "Â-ÖØ-Þ\u0302\u0303",  # the accents are those of Â and Ã in decomposed text
     LEADS_THREE: "à-ï",
     FOLLOWS: "\xa0-\xbf€‚ƒ„†‡ˆ‰‹Œ•˜Ÿ",
     MAY_FOLLOW: "\xa0\xad«»›‘’“”…–—®™°²³´·šžŠŽœ",  # these follow accented letters in sound text too

@@ -52,6 +52,7 @@ class Table:
         if columns and (min(columns) < 1 or columns[0] == columns[1]):
             raise UnisonoError("--columns takes two different column numbers, counted from 1.")
         self.malformed: list[int] = []  # rows, from 0, as far as they have been read
+        self._opened: tuple[int, bool] | None = None  # a row that ends inside quotes, and whether it is short
         self._path, lines = path, read_lines(path, encoding)
         head = list(islice(lines, 1000))
         self._lines = chain(head, lines)
@@ -75,7 +76,17 @@ class Table:
     def _pair(self, row: tuple[int, str]) -> Sequence[str]:
         number, line = row
         cells = line.split("\t")
-        if number <= self._header or len(cells) <= max(self._columns) or any(cells[self._width :]):
+        short = len(cells) <= max(self._columns)
+        # A quoted cell with a line break spoils the row where it opens and the row where it closes.
+        opened, closes = self._opened, cells[0].endswith('"') and cells[0].count('"') % 2
+        if cells[-1].startswith('"') and cells[-1].count('"') % 2:
+            self._opened = number, short
+        elif len(cells) > 1 or closes:
+            self._opened = None
+        if opened and closes and (short or opened[1]):
+            self.malformed.append(opened[0])
+            short = True
+        if number <= self._header or short or any(cells[self._width :]):
             if line.strip():
                 self.malformed.append(number)
             return line.partition("\t")[::2]
