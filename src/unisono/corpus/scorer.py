@@ -73,7 +73,16 @@ def find_threshold(scores: Array, shuffled: Array) -> float:
     caught = misaligned * np.searchsorted(shuffled, scores) / len(shuffled)  # [cuts] shares of the corpus
     lost = np.arange(len(scores)) / len(scores) - caught
     cut = int(np.argmax(caught - lost))
-    return float(scores[cut - 1] + scores[cut]) / 2 if cut else 0
+    return _into_valley(scores, float(scores[cut - 1] + scores[cut]) / 2) if cut else 0
+
+
+def _into_valley(scores: Array, threshold: float) -> float:
+    """Raise a threshold to where the sorted `scores` lie far thinner: real noise may outscore our imitation of it."""
+    steps = np.exp(np.arange(-2, 50) / 4)  # in odds
+    edges = threshold * steps / (threshold * steps + 1 - threshold)
+    below, candidates = np.searchsorted(scores, edges), edges[2:-2]
+    nearby = (below[4:] - below[:-4])[candidates < 0.5]
+    return float(candidates[nearby.argmin()]) if len(nearby) and 2 * nearby.min() + 5 < nearby[0] else threshold
 
 
 def chances(signals: Array, weights: Array) -> Array:
