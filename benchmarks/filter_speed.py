@@ -97,7 +97,7 @@ def main():
     parser.add_argument("jobs", nargs="*", help="any of: rules filter opusfilter aligner eflomal")
     parser.add_argument("--pairs", type=int, default=1_000_000)
     parser.add_argument("--peers", type=Path, default=Path(), help="the folder of opusfilter and eflomal-align")
-    parser.add_argument("--identifier", default="langid", help="OpusFilter's; langid has the same model as ours")
+    parser.add_argument("--identifier", default="langid", help="OpusFilter's; langid is an older release of ours")
     parser.add_argument("--align", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     folder = arguments.folder

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -57,3 +58,16 @@ def trained(tmp_path_factory, corpus):
     folder = tmp_path_factory.mktemp("runs") / "run"
     train(*corpus[0], folder, dev=corpus[1], steps=250, save_steps=50, **toys.SMALL)
     return folder
+
+
+@pytest.fixture
+def page():
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("Chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+        yield browser.new_page()
+        browser.close()

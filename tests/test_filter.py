@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_report import MARKUP, page  # noqa: F401
+from test_report import MARKUP
 
 from unisono import UnisonoError
 from unisono.corpus import lessons, reading
@@ -221,7 +221,7 @@ def test_the_command_needs_no_pytorch(run, tmp_path):
     assert "neural" in run("filter", EXAMPLE, *GERMAN, "--embeddings", "x", "-o", "out", status=2, env=env).stderr
 
 
-def test_the_report_in_a_browser(page, tmp_path):  # noqa: F811
+def test_the_report_in_a_browser(page, tmp_path):
     from unisono.report.filtering import render_report
 
     table = Path(shutil.copy(EXAMPLE, tmp_path))

@@ -12,7 +12,7 @@ import toys
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unisono import UnisonoError, run_recipe, synthesize
+from unisono import UnisonoError, filter_corpus, run_recipe, synthesize
 from unisono.recipes import process, workers
 from unisono.text.files import digest
 
@@ -160,6 +160,16 @@ def test_large_jobs_are_shared_among_workers(cluster, trained, run, write, tmp_p
         "distil", text, tmp_path / "out", models=trained, source_language="en", target_language="de", cluster=cluster[0]
     )
     assert made.synthetic_pairs > 100
+
+
+def test_a_filter_is_shared_among_workers(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("unisono.corpus.reading._BLOCK_LINES", 250)
+    files, options = toys.write_corpus(tmp_path, 1000), {"source_language": "bzd", "target_language": "cni"}
+    here, there = (
+        filter_corpus(*files, tmp_path / name, cluster=at, **options) for name, at in [("a", None), ("b", cluster[0])]
+    )
+    assert here == there and 0 < here.kept < 1000
+    assert digest(tmp_path / "a/scores.txt") == digest(tmp_path / "b/scores.txt")
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_results(cluster, finished, data, tmp_path):

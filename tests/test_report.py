@@ -1,21 +1,6 @@
-import shutil
-
-import pytest
 import toys
-from playwright.sync_api import sync_playwright
 
 MARKUP = "</script><script>window.hit=1</script><img src=x onerror=window.hit=1> $\\frac$"
-
-
-@pytest.fixture
-def page():
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    if not chromium:
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
-        yield browser.new_page()
-        browser.close()
 
 
 def test_the_report_in_a_browser(page, run, write, tmp_path):

@@ -166,7 +166,7 @@ def test_a_second_run_cannot_enter_the_folder(corpus, tmp_path):
 @pytest.mark.parametrize(
     ("lines", "settings", "cause"),
     [
-        ((["a", "b", "c"], ["a", "b"]), {}, "has 3 lines, but .* has 2"),
+        ((["a", "b", "c"], ["a", "b"]), {}, "has 3 and .* has 2"),
         ((["a", ""], ["", "b"]), {}, "no pair with text on both sides"),
         ((["a b c d"], ["a"]), {"max_length": 2}, "no pair with 1 to 2 tokens"),
         ((["a"], ["b"]), {"heads": 3}, "multiple of 16 times the heads"),

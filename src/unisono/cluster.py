@@ -1,11 +1,13 @@
 """Reach the workers of a Dask scheduler. They must see the same files as we do, under the same paths."""
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
 from unisono.errors import UnisonoError
+from unisono.parallel import in_order
 
 Outcome = TypeVar("Outcome")
 
@@ -33,6 +35,11 @@ class Cluster:
         gpu = neural and any(worker["resources"].get("GPU") for worker in self._workers())
         executor = self._client.get_executor(pure=False, resources={"GPU": 1} if gpu else None)
         return executor.submit(work, *arguments)  # type: ignore[no-any-return]
+
+    def map(self, work: Callable[[Any], Outcome], tasks: Iterable[Any], neural: bool = False) -> Iterator[Outcome]:
+        """Like `map`. The work, which may hold much data, travels to each worker once."""
+        shared = self._client.scatter([work], broadcast=True, hash=False)[0]
+        return in_order((self.submit(operator.call, shared, task, neural=neural) for task in tasks), self.slots())
 
     def close(self) -> None:
         self._client.close()

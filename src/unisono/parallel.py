@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]  # `map`, `forked_map` or a cluster's
 _MAX_PROCESSES = 8  # one process reads and screens for them all
 WATCHER = "unisono-watcher"  # names a thread that only waits, and so holds no lock that a fork could copy
 _work: Callable[[Any], Any]  # set in a worker
@@ -29,6 +30,17 @@ def batched(items: Iterable[Task], size: int) -> Iterator[list[Task]]:
         yield batch
 
 
+def in_order(futures: Iterable[Future[Outcome]], workers: int) -> Iterator[Outcome]:
+    """Their results. Only enough are drawn ahead to keep the workers busy."""
+    running: deque[Future[Outcome]] = deque()
+    for future in futures:
+        running.append(future)
+        if len(running) > 3 * workers:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
+
+
 def forked_map(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
     """Like `map`, in forked processes where forking is safe. For work that holds the GIL too much for threads.
 
@@ -43,14 +55,8 @@ def forked_map(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterat
         yield from map(work, chain(ahead, pending))
         return
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (work,))
-    running: deque[Future[Outcome]] = deque()
     try:
-        for task in chain(ahead, pending):
-            running.append(pool.submit(_run, task))
-            if len(running) > 3 * workers:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        yield from in_order((pool.submit(_run, task) for task in chain(ahead, pending)), workers)
     finally:
         pool.shutdown(cancel_futures=True)
 

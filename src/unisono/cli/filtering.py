@@ -1,6 +1,4 @@
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
@@ -44,6 +42,7 @@ def filter_pairs(
     columns: Annotated[
         tuple[int, int] | None, Option(metavar="SRC TGT", help="The sides' columns in a TSV, from 1.")
     ] = None,
+    cluster: options.Cluster = None,
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Score the pairs of a parallel corpus, and keep the sound ones."""
@@ -64,7 +63,7 @@ def filter_pairs(
         "embeddings": embeddings,
         "rules_only": rules_only,
     }
-    with staged_progress() as progress:
+    with terminal.staged_progress() as progress:
         summary = filter_corpus(
             source,
             target,
@@ -75,6 +74,7 @@ def filter_pairs(
             exclude=exclude or (),
             preset=preset,
             columns=columns,
+            cluster=cluster,
             encoding=encoding,
             report=render_report,
             progress=progress,
@@ -88,18 +88,3 @@ def filter_pairs(
 
 def _names(values: list[str] | None) -> list[str] | None:
     return values and [name for value in values for name in value.lower().replace(",", " ").split()]
-
-
-@contextmanager
-def staged_progress() -> Iterator[Callable[[str, int], None]]:
-    """A progress bar that starts afresh whenever the action changes."""
-    with ExitStack() as stack:
-        shown: dict[str, Callable[[int], None]] = {}
-
-        def show(action: str, done: int) -> None:
-            if action not in shown:
-                stack.close()
-                shown[action] = stack.enter_context(terminal.progress(action))
-            shown[action](done)
-
-        yield show

@@ -3,7 +3,6 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from unisono.cli import options, terminal
-from unisono.cli.filtering import staged_progress
 
 
 def select(
@@ -28,7 +27,7 @@ def select(
     """Keep the lines or pairs that a language model finds most like a given text."""
     from unisono.corpus.selection import select_text
 
-    with staged_progress() as progress:
+    with terminal.staged_progress() as progress:
         selection = select_text(
             files,
             output or ["-"],

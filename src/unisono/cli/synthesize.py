@@ -42,7 +42,7 @@ def _command(kind: Literal["back", "distil"]) -> Callable[..., None]:
     ) -> None:
         import unisono
 
-        with terminal.progress("Translating") as show:
+        with terminal.staged_progress() as progress:
             made = unisono.synthesize(
                 kind,
                 text,
@@ -55,7 +55,7 @@ def _command(kind: Literal["back", "distil"]) -> Callable[..., None]:
                 shard=shard,
                 cluster=cluster,
                 encoding=encoding,
-                progress=lambda _, done: show(done),
+                progress=progress,
                 profile=profile,
                 fusion=fusion,
                 weights=parse_weights(weights),

@@ -5,7 +5,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -43,6 +43,21 @@ def progress(action: str, total: int | None = None) -> Iterator[Callable[[int], 
             drawn = time.monotonic()
 
     with bar:
+        yield show
+
+
+@contextmanager
+def staged_progress() -> Iterator[Callable[[str, int], None]]:
+    """A progress bar that starts afresh whenever the action changes."""
+    with ExitStack() as stack:
+        shown: dict[str, Callable[[int], None]] = {}
+
+        def show(action: str, done: int) -> None:
+            if action not in shown:
+                stack.close()
+                shown[action] = stack.enter_context(progress(action))
+            shown[action](done)
+
         yield show
 
 

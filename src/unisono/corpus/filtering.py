@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from unisono.cluster import Cluster
 from unisono.corpus.characters import SCRIPTS
 from unisono.corpus.embeddings import Similarity
 from unisono.corpus.identifying import is_known
@@ -26,7 +27,7 @@ from unisono.corpus.spool import Block, Progress, Spool, no_progress, spooled
 from unisono.corpus.summary import FilterSummary, Limits
 from unisono.errors import UnisonoError
 from unisono.native import Array
-from unisono.parallel import forked_map
+from unisono.parallel import Mapper, forked_map
 from unisono.text.files import PathLike, write_whole
 from unisono.text.languages import CHINESE, language_code
 
@@ -46,6 +47,7 @@ def filter_corpus(
     exclude: Sequence[PathLike] = (),
     preset: str = "adaptive",
     columns: tuple[int, int] | None = None,
+    cluster: str | None = None,
     encoding: str = "utf-8",
     report: Callable[[FilterSummary], str] | None = None,
     progress: Progress = no_progress,
@@ -69,11 +71,12 @@ def filter_corpus(
     similarity = Similarity(settings.embeddings) if settings.embeddings else None
     excluded = _hash_lines(exclude, encoding)
     with ExitStack() as stack:
+        mapper: Mapper = stack.enter_context(closing(Cluster(cluster))).map if cluster else forked_map
 
         def spool_of(blocks: Iterable[Block]) -> Spool:
             steps = settings.normalize_source, settings.normalize_target
             normal = (list(map(normalize, block, steps)) for block in blocks)
-            return stack.enter_context(spooled(normal, folder, progress))
+            return stack.enter_context(spooled(normal, folder, progress, named=bool(cluster)))
 
         trusted = spool_of(read_aligned(clean, encoding)) if clean else None
         if target is None:
@@ -86,13 +89,13 @@ def filter_corpus(
         check_languages(sample, measures, sides)
         rules = fit_rules(measures, sides, settings, excluded)
         lessons = None if settings.rules_only else Lessons()
-        screened = screen(corpus, sides, rules, np.array(malformed, np.int64), lessons, progress)
+        screened = screen(corpus, sides, rules, np.array(malformed, np.int64), lessons, progress, mapper)
         learned = learn(corpus, screened.verdicts, trusted, lessons, sides, rules, similarity) if lessons else None
         job, figures = _Job(corpus, sides, rules, screened, learned), Figures()
 
         # All are drafts until the stack closes, so that a failure leaves an earlier run's files as they were.
         drafts = {key: stack.enter_context(write_whole(folder / name)) for key, name in files.items()}
-        for rows, block in zip(corpus.rows, job.sorted_blocks(), strict=True):
+        for rows, block in zip(corpus.rows, job.sorted_blocks(mapper), strict=True):
             for key, text in block.texts.items():
                 drafts[key].write(text)
             figures.add(block)
@@ -144,10 +147,10 @@ class _Job(NamedTuple):
     screened: Screened
     learned: Learned | None
 
-    def sorted_blocks(self) -> Iterator[Sorted]:
+    def sorted_blocks(self, mapper: Mapper) -> Iterator[Sorted]:
         if self.rules.settings.embeddings:  # PyTorch has threads of its own, and does not survive a fork
             return map(self._sort, range(len(self.corpus)))
-        return forked_map(self._sort, range(len(self.corpus)))
+        return mapper(self._sort, range(len(self.corpus)))
 
     def _sort(self, index: int) -> Sorted:
         block, rows, settings = self.corpus[index], self.corpus.rows[index], self.rules.settings

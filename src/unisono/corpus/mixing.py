@@ -2,22 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from hashlib import blake2b
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from unisono.corpus.spool import Block, lines_of, spooled, text_of
-from unisono.native import Array
+from unisono.corpus.spool import Block, lines_of, row_keys, spooled, text_of
 from unisono.text.files import write_whole
-
-
-def row_keys(sides: Sequence[list[str]]) -> tuple[Array, Array]:
-    """[rows] a hash that equal rows share, and whether each side has text."""
-    rows = [list(map(str.strip, row)) for row in zip(*sides, strict=True)]
-    keys = b"".join(blake2b("\n".join(row).encode(), digest_size=8).digest() for row in rows)
-    return np.frombuffer(keys, np.int64), np.array(list(map(all, rows)))
 
 
 def write_mix(

@@ -1,12 +1,13 @@
 """Read a corpus in blocks, from line-aligned files or from one TSV."""
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, tee
 
 from unisono.corpus.spool import Block, text_of
 from unisono.errors import UnisonoError
-from unisono.text.files import PathLike, read_lines
+from unisono.text.files import PathLike, is_regular, read_lines
 from unisono.text.languages import language_code
 
 _STEP = 250  # lines
@@ -24,6 +25,12 @@ def read_aligned(paths: Sequence[PathLike], encoding: str) -> Iterator[Block]:
     if sum(str(path) == "-" for path in paths) > 1:
         raise UnisonoError("Standard input can be only one of the files.")
     return _in_blocks([read_lines(path, encoding) for path in paths], paths)
+
+
+def check_aligned(paths: Sequence[PathLike], encoding: str = "utf-8") -> None:
+    """Fail now on a bad file, rather than after hours of work. A pipe cannot be read twice, and is passed over."""
+    if all(str(path) != "-" and is_regular(path) for path in paths):
+        deque(read_aligned(paths, encoding), 0)
 
 
 def _in_blocks(sides: Sequence[Iterator[str]], paths: Sequence[PathLike]) -> Iterator[Block]:

@@ -11,7 +11,7 @@ from unisono.corpus.settings import KEPT, VERDICTS
 from unisono.corpus.spool import Progress, Spool
 from unisono.corpus.tally import Tally
 from unisono.native import Array
-from unisono.parallel import forked_map
+from unisono.parallel import Mapper
 
 
 class Screened(NamedTuple):
@@ -24,7 +24,13 @@ class Screened(NamedTuple):
 
 
 def screen(
-    corpus: Spool, sides: tuple[Side, Side], rules: Rules, malformed: Array, lessons: Lessons | None, progress: Progress
+    corpus: Spool,
+    sides: tuple[Side, Side],
+    rules: Rules,
+    malformed: Array,
+    lessons: Lessons | None,
+    progress: Progress,
+    mapper: Mapper,
 ) -> Screened:
     size, skip = corpus.lines, rules.settings.skip
     whole = Screened(np.full(size, KEPT, np.uint8), np.empty((2, size), np.float32), *np.empty((2, size), np.float16))
@@ -44,7 +50,7 @@ def screen(
         return found, keys, draw_lesson(corpus, block, measures, sides, verdicts == KEPT) if lessons else None
 
     seen = {name: Tally(size) for name in ("duplicate", "near-duplicate") if name not in skip}
-    for rows, (found, keys, lesson) in zip(corpus.rows, forked_map(screen_block, range(len(corpus))), strict=True):
+    for rows, (found, keys, lesson) in zip(corpus.rows, mapper(screen_block, range(len(corpus))), strict=True):
         # Only pairs that pass the other rules count as seen, so that a broken pair cannot oust its sound twin.
         sound = found.verdicts == KEPT
         repeated = {name: sound.copy() for name in seen}

@@ -9,7 +9,6 @@ import zlib
 from collections import Counter
 from collections.abc import Container, Sequence
 from contextlib import ExitStack
-from hashlib import blake2b
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unisono.corpus.reading import read_aligned
-from unisono.corpus.spool import Progress, Spool, lines_of, no_progress, spooled
+from unisono.corpus.spool import Progress, Spool, lines_of, no_progress, row_keys, spooled
 from unisono.errors import UnisonoError
 from unisono.lm.arpa import read_arpa
 from unisono.lm.kneser_ney import estimate
@@ -153,9 +152,8 @@ def _score(pool: Spool, judges: dict[int, _Judge], progress: Progress) -> tuple[
     def score_block(index: int) -> tuple[Array, Array]:
         sides = list(map(lines_of, pool[index]))
         scores = np.sum([judge.score(sides[side]) for side, judge in judges.items()], 0)
-        rows = [list(map(str.strip, row)) for row in zip(*sides, strict=True)]
-        keys = b"".join(blake2b("\n".join(row).encode(), digest_size=8).digest() for row in rows)
-        return np.where(list(map(all, rows)), scores, BLANK), np.frombuffer(keys, np.int64)
+        keys, whole = row_keys(sides)
+        return np.where(whole, scores, BLANK), keys
 
     scores, keys = np.empty(pool.lines), np.empty(pool.lines, np.int64)
     for rows, found in zip(pool.rows, forked_map(score_block, range(len(pool))), strict=True):

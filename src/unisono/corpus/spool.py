@@ -3,12 +3,14 @@
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from hashlib import blake2b
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
 from unisono.native import Array
+from unisono.text.files import DRAFT
 
 Block = Sequence[str]  # for each side, lines that each end in LF
 Progress = Callable[[str, int], None]  # what is being done, and to how many lines so far
@@ -36,6 +38,10 @@ class Spool:
         self._offsets: list[list[int]] = []  # [blocks, sides + 1]
         self.rows: list[slice] = []  # [blocks]
         self.lines = self.bytes = 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A cluster's worker opens the file by its name."""
+        return self.__dict__ | {"_file": getattr(self._file, "name", self._file)}
 
     def append(self, block: Block) -> None:
         offsets = [self.bytes]
@@ -70,12 +76,24 @@ class Spool:
 
 
 @contextmanager
-def spooled(blocks: Iterable[Block], near: Path | None, progress: Progress = no_progress) -> Iterator[Spool]:
-    """The scratch file lies on the disk of `near`, which must hold the output anyway, and never outlives us."""
+def spooled(
+    blocks: Iterable[Block], near: Path | None, progress: Progress = no_progress, named: bool = False
+) -> Iterator[Spool]:
+    """The scratch file lies on the disk of `near`, which must hold the output anyway, and never outlives us.
+
+    One that is `named`, for a cluster's sake, stays behind if we are killed.
+    """
     folder = near and next(path for path in (near, *near.absolute().parents) if path.is_dir())
-    with tempfile.TemporaryFile(dir=folder) as file:
+    with (tempfile.NamedTemporaryFile if named else tempfile.TemporaryFile)(dir=folder, prefix=DRAFT) as file:
         spool = Spool(file)
         for block in blocks:
             spool.append(block)
             progress("Reading", spool.lines)
         yield spool
+
+
+def row_keys(sides: Sequence[list[str]]) -> tuple[Array, Array]:
+    """[rows] a hash that equal rows share, and whether each side has text."""
+    rows = [list(map(str.strip, row)) for row in zip(*sides, strict=True)]
+    keys = b"".join(blake2b("\n".join(row).encode(), digest_size=8).digest() for row in rows)
+    return np.frombuffer(keys, np.int64), np.array(list(map(all, rows)))

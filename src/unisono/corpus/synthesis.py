@@ -12,7 +12,7 @@ import numpy as np
 
 from unisono.corpus.identifying import is_known, language_leads
 from unisono.corpus.mixing import write_mix
-from unisono.corpus.reading import read_aligned
+from unisono.corpus.reading import check_aligned, read_aligned
 from unisono.corpus.shards import Pair, make_shards, parse_share, read_shards
 from unisono.corpus.spool import Progress, block_of, no_progress, text_of
 from unisono.decoding.beam import UNFINISHED
@@ -20,7 +20,7 @@ from unisono.decoding.lines import COPIED
 from unisono.decoding.remote import open_ensemble
 from unisono.decoding.settings import Search
 from unisono.errors import UnisonoError
-from unisono.text.files import PathLike, is_regular, locking, read_lines, refuse_overwriting
+from unisono.text.files import PathLike, locking, read_lines, refuse_overwriting
 from unisono.text.languages import language_code
 from unisono.text.stored import Stored
 
@@ -75,9 +75,8 @@ def synthesize(
     )
     alone, mixed = ([folder / name for name in names] for names in (record.synthetic, record.mixed))
     refuse_overwriting([text, *(real or ())], [*alone, *mixed])
-    for paths in [text], real or ():  # a bad file fails before hours of work
-        if paths and all(str(path) != "-" and is_regular(path) for path in paths):
-            sum(1 for _ in read_aligned(paths, encoding))
+    for paths in filter(None, [[text], real]):
+        check_aligned(paths, encoding)
     lines = filter(None, map(str.strip, read_lines(text, encoding)))
     head = list(islice(lines, 200))
     _require_language(text, head, *codes[::order])

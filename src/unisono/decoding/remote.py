@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from unisono.cluster import Cluster
@@ -39,18 +40,14 @@ class RemoteEnsemble(Ensemble):
     ) -> list[list[Translation]]:
         lines, found = list(lines), list[list[Translation]]()
         size = max(_FEWEST_LINES, -(-len(lines) // (2 * self._cluster.slots())))
-        key = f"{self.describe()} {self._arguments}"
-        tasks = [
-            self._cluster.submit(_search, key, self._arguments, part, settings, neural=True)
-            for part in batched(lines, size)
-        ]
-        for task in tasks:
-            found += task.result()
+        work = partial(_search, f"{self.describe()} {self._arguments}", self._arguments, settings)
+        for part in self._cluster.map(work, batched(lines, size), neural=True):
+            found += part
             on_progress(len(found))
         return found
 
 
-def _search(key: str, arguments: dict[str, Any], lines: list[str], settings: dict[str, Any]) -> list[list[Translation]]:
+def _search(key: str, arguments: dict[str, Any], settings: dict[str, Any], lines: list[str]) -> list[list[Translation]]:
     with _loading:
         if key not in _loaded:
             _loaded.clear()

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from unisono.cluster import Cluster
+from unisono.corpus.reading import check_aligned
 from unisono.errors import UnisonoError
 from unisono.recipes.planning import Plan
 from unisono.recipes.recipe import read_recipe
 from unisono.recipes.scheduling import Statuses, run_steps, survey
 from unisono.recipes.steps import Ledger, Made, Step
 from unisono.recipes.workers import ClusterWorkers, LocalWorkers, Workers
-from unisono.text.files import PathLike, locking, read_pairs, read_text, replacing
+from unisono.text.files import PathLike, locking, read_text, replacing
 
 _PRODUCTS = "results.json", "report.html"
 _MARK = "steps/made-by-unisono"
@@ -44,9 +45,9 @@ def run_recipe(
     plan, folder = Plan(read_recipe(recipe), Path(data).resolve()), Path(output).resolve()
     if cores is not None and cores < 1:
         raise UnisonoError("cores must be at least 1.")
-    for source, target in plan.dev, plan.test:  # a fault here should not show only after hours of training
-        if isinstance(source, Path) and isinstance(target, Path) and not sum(1 for _ in read_pairs(source, target)):
-            raise UnisonoError(f"{source} is empty.")
+    for texts in plan.dev, plan.test:
+        if given := [text for text in texts if isinstance(text, Path)]:
+            check_aligned(given)
     ledger = Ledger(folder / "steps")
     if dry_run:
         return Outcome(survey(plan.steps, ledger), {})

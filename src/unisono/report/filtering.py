@@ -1,14 +1,11 @@
 """The page for one run of `filter`."""
 
-import jinja2
-import regex
 from markupsafe import Markup
 
 from unisono.corpus.settings import RULES
 from unisono.corpus.summary import FilterSummary
 from unisono.report import plots
-
-_INVISIBLE = regex.compile(r"\p{Cc}")
+from unisono.report.pages import render_page
 
 
 def render_report(summary: FilterSummary) -> str:
@@ -24,9 +21,8 @@ def render_report(summary: FilterSummary) -> str:
         found = summary.histograms[name]
         layers = {"kept": found.kept, "rejected": found.rejected}
         histograms[title] = Markup(plots.histogram(found.edges, layers, axis, marks, log=name == "ratio"))
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("unisono.report"), autoescape=True)
-    environment.filters["visible"] = lambda text: _INVISIBLE.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
-    return environment.get_template("filtering.html").render(
+    return render_page(
+        "filtering.html",
         summary=summary,
         rules=RULES,
         histograms=histograms,

@@ -9,7 +9,6 @@ import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import zip_longest
 from pathlib import Path
 from typing import IO
 
@@ -64,19 +63,6 @@ def _checked(line: str, path: PathLike, number: int) -> str:
     if number == 1 and "\0" in line:
         raise UnisonoError(f"{path}, line 1: holds NUL characters. If it is UTF-16 text, pass --encoding utf-16le.")
     return line.rstrip("\r")
-
-
-def read_pairs(source: PathLike, target: PathLike, encoding: str = "utf-8") -> Iterator[tuple[str, str]]:
-    """Yield the lines of two files that must be equally long."""
-    pairs = zip_longest(read_lines(source, encoding), read_lines(target, encoding))
-    for done, (left, right) in enumerate(pairs):
-        if left is None or right is None:
-            longer = done + 1 + sum(1 for _ in pairs)
-            counts = (done, longer) if left is None else (longer, done)
-            raise UnisonoError(
-                f"{source} has {counts[0]} lines, but {target} has {counts[1]}. Line N of each must be one pair."
-            )
-        yield left, right
 
 
 def digest(path: PathLike) -> str:

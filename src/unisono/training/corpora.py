@@ -7,8 +7,10 @@ from typing import Any
 import langcodes
 from pydantic import Field, ValidationError, field_validator
 
+from unisono.corpus.reading import read_aligned
+from unisono.corpus.spool import lines_of
 from unisono.errors import UnisonoError
-from unisono.text.files import PathLike, digest, is_regular, read_pairs
+from unisono.text.files import PathLike, digest, is_regular
 from unisono.text.languages import language_code
 from unisono.text.stored import Record, first_problem
 
@@ -44,9 +46,9 @@ class Corpus(Record):
 
     def pairs(self) -> Iterator[tuple[str, str]]:
         """Those with text on both sides."""
-        for source, target in read_pairs(self.source, self.target, self.encoding):
-            if (source := source.strip()) and (target := target.strip()):
-                yield source, target
+        for block in read_aligned([self.source, self.target], self.encoding):
+            sources, targets = (map(str.strip, lines_of(text)) for text in block)
+            yield from filter(all, zip(sources, targets, strict=True))
 
     def by_content(self) -> "Corpus":
         """With digests for paths, so that a run notices changed files and does not mind moved ones."""
