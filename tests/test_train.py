@@ -139,7 +139,8 @@ def test_a_time_budget_ends_a_run_and_a_stall_ends_it_early(corpus, tmp_path):
     timed = train(*corpus[0], tmp_path / "timed", minutes=0.03, **SMALL)
     assert timed.finished and timed.step < 5000
     frozen = SMALL | {"rate": 1e-30, "steps": 100, "save_steps": 1, "patience": 2}
-    assert train(*corpus[0], tmp_path / "stalled", dev=corpus[1], **frozen).step == 3
+    assert train(*corpus[0], tmp_path / "stalled", dev=corpus[1], **frozen).step == 4  # the last lowers the rate
+    assert train(*corpus[0], tmp_path / "stopped", dev=corpus[1], decay="inverse-sqrt", **frozen).step == 3
 
 
 def test_a_folder_keeps_what_it_holds(trained, corpus, tmp_path):
@@ -153,6 +154,12 @@ def test_a_folder_keeps_what_it_holds(trained, corpus, tmp_path):
     with pytest.raises(UnisonoError, match="exists already"):
         train(*corpus[0], tmp_path, **settings)
     assert distance(run, trained) == 0
+
+
+def test_an_empty_folder_is_filled_in_place(corpus, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    train(*corpus[0], ".", steps=1, **SMALL)
+    assert Ensemble(".").translate(["red dog"])
 
 
 def test_a_second_run_cannot_enter_the_folder(corpus, tmp_path):

@@ -173,7 +173,7 @@ class Plan:
 
     def _add_training(self, name: str, entry: r.Train, step: Callable[..., None]) -> None:
         settings = {"lanes": _LANES} | (entry.model_extra or {})
-        choose_settings(entry.preset, settings, {} if entry.init else None)
+        choose_settings(entry.preset, settings, fine_tuning=bool(entry.init))
         corpora = [self._pairs(corpus)[:: -1 if entry.reverse else 1] for corpus in self.recipe.expand(entry.train)]
         step(
             "train",

@@ -142,16 +142,23 @@ def replacing(path: PathLike, locked: bool = False) -> Iterator[Path]:
 def new_folder(path: PathLike) -> Iterator[Path]:
     """Yield a draft folder that becomes `path` if the block succeeds. Nothing that exists is replaced."""
     target = Path(path).resolve()
-    if target.exists() and not (target.is_dir() and not any(target.iterdir())):
+    if target.exists() and not (target.is_dir() and all(own.name.startswith(DRAFT) for own in target.iterdir())):
         raise UnisonoError(f"{path} exists already. Choose another path, or remove it.")
-    draft = target.with_name(f"{DRAFT}{secrets.token_hex(6)}")
+    # An empty folder may be a mount point or somebody's current folder, so it is filled rather than replaced.
+    draft = (target if target.exists() else target.parent) / f"{DRAFT}{secrets.token_hex(6)}"
     try:
         draft.mkdir(parents=True)
     except OSError as error:
         raise UnisonoError(f"Cannot write {path}: {error.strerror}.") from None
     try:
         yield draft
-        draft.replace(target)
+        if draft.parent != target:
+            draft.replace(target)
+        elif any(not own.name.startswith(DRAFT) for own in target.iterdir()):
+            raise UnisonoError(f"Another run is writing {path}. Wait for it, or choose another path.")
+        else:
+            for own in sorted(draft.iterdir(), key=lambda own: own.suffix == ".json"):  # settings mark it as whole
+                own.rename(target / own.name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 

@@ -77,12 +77,14 @@ class Loop:
             step, start = self._progress.step + 1, time.monotonic()
             batch, cursor, epochs = next(batches)
             rate = learning_rate(self._settings, step, min(self._share(self._progress), 1))
+            if cooling := self._progress.cooling:
+                rate *= (cooling[1] - step + 1) / (cooling[1] - cooling[0])
             summed, count = self._learner.update(batch, step, rate)
             loss, tokens, busy = loss + summed, tokens + count, busy + time.monotonic() - start
             seconds = self._team.by_first(lambda: time.monotonic() - self._began)
             self._note(step=step, cursor=cursor, epochs=epochs, seconds=seconds)
             self._note(setup_seconds=self._progress.setup_seconds or seconds)
-            self._note(finished=self._share(self._progress) >= 1)
+            self._note(finished=self._share(self._progress) >= 1 or bool(cooling and step >= cooling[1]))
             on_progress(min(self._share(self._progress), 1))
             if self._progress.finished or self._checkpoint_is_due():
                 point = Point(
@@ -104,9 +106,12 @@ class Loop:
         point = point.model_copy(update={"bleu": dev and dev.bleu(folder, beam=1)})
         self._note(points=[*self._progress.points, point])
         log.info(point.describe())
-        if not self._progress.finished and self._stalled():
-            log.info("Stopping early: the last %d checkpoints gained nothing on dev.", self._settings.patience)
-            self._note(finished=True)
+        if not self._progress.finished and not self._progress.cooling and self._stalled():
+            log.info("Ending early: the last %d checkpoints gained nothing on dev.", self._settings.patience)
+            if self._settings.decay == "linear":  # much of the gain comes as the rate falls, so that is not skipped
+                self._note(cooling=(point.step, point.step + -(-point.step // 4)))
+            else:
+                self._note(finished=True)
         self._run.save(self._progress, self._state())
         if self._progress.finished:
             log.info("%s holds the model of update %d.", self._run.folder, self._progress.best().step)

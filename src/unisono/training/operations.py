@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from unisono.models.cpu.products import NEVER
 from unisono.models.operations import Distances
 from unisono.models.spec import Spec, Stack
 from unisono.models.torch_operations import Affine, TorchOperations
@@ -71,11 +72,15 @@ class TrainingOperations(TorchOperations):
     def logits(self, product: Tensor) -> Tensor:
         return product
 
+    def _words(self, logits: Tensor) -> Tensor:
+        """How many columns are tokens, and not padding."""
+        return (logits[0] > NEVER / 2).sum()
+
     def loss(self, logits: Tensor, gold: Array, weights: Array) -> tuple[Tensor, Tensor]:
         """The gradient of the rows' weighted, smoothed cross-entropy, and [rows] the plain cross-entropy."""
         smoothing, places = self._settings.label_smoothing, self._send(gold)[:, None]
         scores = logits.detach().log_softmax(-1, dtype=torch.float32)
         losses = -scores.gather(1, places)
-        gradient = scores.exp_().sub_(smoothing / scores.shape[1])
+        gradient = scores.exp_().sub_(smoothing / self._words(logits))
         gradient.scatter_add_(1, places, torch.full_like(losses, smoothing - 1))
         return gradient.mul_(torch.from_numpy(weights).to(self.device)[:, None]).to(logits.dtype), losses[:, 0]

@@ -70,6 +70,7 @@ class Progress(Stored):
     seconds: float = 0
     setup_seconds: float = 0  # up to the end of the first update
     points: list[Point] = []  # noqa: RUF012
+    cooling: tuple[int, int] | None = None  # the updates at which dev stalled, and at which the run is to end
     finished: bool = False
 
     def best(self) -> Point:

@@ -39,7 +39,7 @@ class Settings(Shape):
     minutes: float | None = Field(default=None, gt=0, description="Fit the whole run into this time.")
     steps: int | None = Field(default=None, ge=1, description="Stop after this many updates.")
     epochs: float | None = Field(default=20, gt=0, description="Stop after this many passes over the data.")
-    patience: int = Field(default=5, ge=1, description="Stop after this many checkpoints without a gain on dev.")
+    patience: int = Field(default=5, ge=1, description="End early after this many checkpoints with no gain on dev.")
 
     dropout: float = Field(default=0.15, ge=0, lt=1, description="On the embeddings and each block's output.")
     attention_dropout: float = Field(default=0, ge=0, lt=1, description="On the attention weights.")
@@ -116,19 +116,19 @@ _BASE: dict[str, Any] = {
 }
 PRESETS = {"tiny": {}, "base": _BASE, "big": _BASE | {"width": 1024, "heads": 16, "feed_forward": 4096, "dropout": 0.3}}
 _FINE_TUNING: dict[str, Any] = {"epochs": 5, "steps": None, "decay": "linear", "warmup": 50, "save_minutes": None}
-# Published models were trained with Adam, and have much to forget.
-IMPORTED = {"optimizer": "adam", "rate": 0.0002, "dropout": 0.1, "weight_decay": 0, "batch_tokens": 2000}
+# For a parent that was trained with Adam, as published models are. It has much to forget.
+_GENTLE = {"optimizer": "adam", "rate": 0.0002, "dropout": 0.1, "weight_decay": 0, "batch_tokens": 2000}
 
 
-def choose_settings(preset: str, given: dict[str, Any], fine_tuning: dict[str, Any] | None) -> Settings:
-    """`fine_tuning` holds what the parent model asks for, or is None for a new model."""
+def choose_settings(preset: str, given: dict[str, Any], fine_tuning: bool, gently: bool = False) -> Settings:
     if preset not in PRESETS:
         raise UnisonoError(f"Unknown preset {preset!r}. Choose from {', '.join(PRESETS)}.")
     values, given = dict(PRESETS[preset]), {key: value for key, value in given.items() if value is not None}
-    if fine_tuning is not None:
+    if fine_tuning:
         if fixed := given.keys() & Shape.model_fields:
             raise UnisonoError(f"Fine-tuning keeps the model's shape, so it cannot take {', '.join(sorted(fixed))}.")
-        values |= {"rate": values.get("rate", Settings().rate) / 3} | _FINE_TUNING | fine_tuning
+        values |= {"rate": values.get("rate", Settings().rate) / 3} | _FINE_TUNING
+        values |= _GENTLE if gently and preset == "tiny" else {}
     for alternatives in ALTERNATIVES:
         if given.keys() & alternatives:  # any one of them replaces the preset's
             values |= dict.fromkeys(alternatives)

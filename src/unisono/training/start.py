@@ -32,7 +32,9 @@ def describe_new(folder: Path, settings: Settings, corpora: Sequence[Corpus], vo
         for layers in (settings.encoder_layers, settings.decoder_layers)
     )
     spec = Spec(settings.width, encoder, decoder, _MAX_POSITIONS, pre_norm=True, embedding_scale=settings.width**0.5)
-    _extended(Card(spec=spec, source_languages=[], target_languages=[], tags=[]), corpora).save(folder / "config.json")
+    _extended(
+        Card(spec=spec, source_languages=[], target_languages=[], tags=[], optimizer=settings.optimizer), corpora
+    ).save(folder / "config.json")
 
 
 def describe_child(folder: Path, parent: Path, corpora: Sequence[Corpus]) -> None:
@@ -64,7 +66,7 @@ def _extended(card: Card, corpora: Sequence[Corpus]) -> Card:
     tags = joined(card.tags, map(language_tag, targets) if len(targets) > 1 else (), (corpus.tag for corpus in corpora))
     if len(tags) > len(TAG_SLOTS):
         raise UnisonoError(f"A model can have {len(TAG_SLOTS)} tags and target languages, not {len(tags)}.")
-    return Card(spec=card.spec, source_languages=sources, target_languages=targets, tags=tags)
+    return card.model_copy(update={"source_languages": sources, "target_languages": targets, "tags": tags})
 
 
 def parent_weights(parent: Path) -> Weights:

@@ -13,7 +13,7 @@ from unisono.models.direction import Direction
 from unisono.models.folders import find_folder, model_digest
 from unisono.models.importers import import_checkpoint
 from unisono.models.importers.checkpoint import Checkpoint
-from unisono.models.importers.own import is_own
+from unisono.models.importers.own import trained_with_muon
 from unisono.models.spec import check_shapes
 from unisono.text.files import PathLike
 from unisono.training import start
@@ -22,7 +22,7 @@ from unisono.training.corpora import Corpus, make_corpus
 from unisono.training.learner import Learner, choose_type, lanes_for
 from unisono.training.loop import Loop
 from unisono.training.run import Plan, Progress, Run
-from unisono.training.settings import IMPORTED, choose_settings
+from unisono.training.settings import choose_settings
 from unisono.training.store import Pairs, Store, write_store
 from unisono.training.team import Team
 from unisono.training.validation import DevSet
@@ -69,7 +69,9 @@ def train(
     if init and vocabulary:
         raise UnisonoError("A fine-tuned model keeps its parent's vocabulary. Give --init or --vocabulary, not both.")
     parent, lender = (find_folder(model) if model else None for model in (init, vocabulary))
-    chosen = choose_settings(preset, settings, ({} if is_own(parent) else IMPORTED) if parent else None)
+    chosen = choose_settings(
+        preset, settings, fine_tuning=bool(parent), gently=bool(parent and not trained_with_muon(parent))
+    )
     dtype, dev_set = choose_type(precision, team.device), dev_text and DevSet(dev_text, str(team.device), team.threads)
 
     def describe(folder: Path) -> None:

@@ -1,6 +1,6 @@
 """Measure a model on a dev set."""
 
-from itertools import islice
+import logging
 from pathlib import Path
 
 from unisono.decoding.ensemble import Ensemble
@@ -8,15 +8,17 @@ from unisono.errors import UnisonoError
 from unisono.metrics.scoring import corpus_bleu
 from unisono.training.corpora import Corpus
 
-MAX_DEV_PAIRS = 5000
+_MOST_PAIRS = 5000
 
 
 class DevSet:
     def __init__(self, corpus: Corpus, device: str, threads: int | None) -> None:
         self._corpus, self._device, self._threads = corpus, device, threads
-        self.pairs = list(islice(corpus.pairs(), MAX_DEV_PAIRS + 1))
-        if not 0 < len(self.pairs) <= MAX_DEV_PAIRS:
-            raise UnisonoError(f"The dev set {corpus.source} must have from 1 to {MAX_DEV_PAIRS:,} pairs.")
+        if not (pairs := list(corpus.pairs())):
+            raise UnisonoError(f"The dev set {corpus.source} has no pair with text on both sides.")
+        self.pairs = pairs[:: -(-len(pairs) // _MOST_PAIRS)]
+        if len(self.pairs) < len(pairs):
+            logging.getLogger("unisono").info("Measuring on %d evenly spaced pairs of the dev set.", len(self.pairs))
 
     def bleu(self, model: Path, beam: int) -> float:
         ensemble = Ensemble(

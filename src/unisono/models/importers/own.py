@@ -29,6 +29,7 @@ class Card(Stored):
     source_languages: list[str]
     target_languages: list[str]
     tags: list[str]  # by slot: corpus tags, and target languages as >>de<<
+    optimizer: str  # that it was first trained with, which fine-tuning keeps to
 
 
 def language_tag(language: str) -> str:
@@ -37,6 +38,10 @@ def language_tag(language: str) -> str:
 
 def is_own(folder: Path) -> bool:
     return read_json(folder / "config.json").get("model_type") == "unisono"
+
+
+def trained_with_muon(folder: Path) -> bool:
+    return is_own(folder) and Card.load(folder / "config.json").optimizer == "muon"
 
 
 def usual_languages(folder: Path, source: str | None, target: str | None) -> tuple[str | None, str | None]:

@@ -48,7 +48,6 @@ class CpuTrainingOperations(TrainingOperations):
 
     def linear(self, weight: Tensor, bias: Tensor | None) -> Affine:
         weight, bias = super().linear(weight, bias)
-        self._outputs = len(weight)  # the output layer is prepared last
         if spare := -len(weight) % LANES:
             bias = functional.pad(weight.new_zeros(len(weight)) if bias is None else bias, (0, spare), value=NEVER)
             weight = functional.pad(weight, (0, 0, 0, spare))
@@ -98,5 +97,6 @@ class CpuTrainingOperations(TrainingOperations):
         return mixed
 
     def loss(self, logits: Tensor, gold: Array, weights: Array) -> tuple[Tensor, Tensor]:
-        losses = kernels.cross_entropy(as_array(logits), gold, weights, self._settings.label_smoothing, self._outputs)
+        smoothing, words = self._settings.label_smoothing, int(self._words(logits))
+        losses = kernels.cross_entropy(as_array(logits), gold, weights, smoothing, words)
         return logits.detach(), torch.from_numpy(losses)
