@@ -6,7 +6,7 @@ from torch import Tensor
 from unisono.models.cpu.products import multiply
 from unisono.training.settings import Settings
 
-_MOMENTUM = 0.95
+_MOMENTUM = 0.85  # the usual 0.95 lags in runs of a few thousand updates
 _BETAS = 0.9, 0.98
 _QUINTIC = 3.4445, -4.7750, 2.0315
 _TURNS = 3  # the usual five learn no faster
