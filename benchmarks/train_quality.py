@@ -25,9 +25,10 @@ def write(name, lines):
 
 
 def trained(name, corpus=None, languages=None, **settings):
-    """Models that are compared get the same time."""
+    """Models that are compared get the same budget."""
     source, target = languages = languages or arguments.languages
-    settings = {"minutes": arguments.minutes, "threads": arguments.threads, "dev": files("dev", languages)} | settings
+    budget = {"steps": arguments.steps} if arguments.steps else {"minutes": arguments.minutes}
+    settings = {**budget, "threads": arguments.threads, "dev": files("dev", languages)} | settings
     train(*(corpus or files("train")), work / name, source_language=source, target_language=target, **settings)
     return work / name
 
@@ -108,6 +109,7 @@ parser.add_argument("experiment", choices=EXPERIMENTS)
 parser.add_argument("data", type=Path)
 parser.add_argument("languages", nargs=2)
 parser.add_argument("--minutes", type=float, default=5, help="for each model")
+parser.add_argument("--steps", type=int, help="updates for each model, in place of minutes")
 parser.add_argument("--threads", type=int)
 parser.add_argument("--noisy", nargs=2, metavar=("SRC", "TGT"))
 parser.add_argument("--keep", type=Path, help="a folder for the models, which a second run then reuses")

@@ -25,6 +25,7 @@ from unisono.text.languages import language_code
 from unisono.text.stored import Stored
 
 _RECORD = "synthesis.json"
+_GARBLED = re.compile(r"[\0-\x08\x0b-\x1f\x85\u2028\u2029\ufffd]")  # sampling can draw stray bytes
 
 
 class Synthesis(Stored):
@@ -92,7 +93,7 @@ def synthesize(
             (line, own.text)
             for line, candidates in found
             for own in candidates
-            if not {UNFINISHED, COPIED} & {*own.flags}
+            if not {UNFINISHED, COPIED} & {*own.flags} and not _GARBLED.search(own.text)
         ]
         return [(machine, human) if kind == "back" else (human, machine) for human, machine in made]
 
