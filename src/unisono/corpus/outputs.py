@@ -15,6 +15,7 @@ from unisono.corpus.summary import Example, Histogram
 from unisono.errors import UnisonoError
 from unisono.native import Array
 from unisono.text.files import PathLike, read_text, refuse_overwriting
+from unisono.text.languages import file_endings
 
 SUMMARY = "summary.json"
 _NAMES = [*RULES, "kept"]
@@ -24,7 +25,7 @@ _EDGES = {"score": np.linspace(0, 1, 41), "words": np.arange(0, 123, 3), "ratio"
 
 
 def output_names(languages: tuple[str, str], dictionary: bool, report: bool) -> dict[str, str]:
-    source, target = languages if languages[0] != languages[1] else ("source", "target")
+    source, target = file_endings(*languages)
     names = {"source": f"kept.{source}", "target": f"kept.{target}", "rejected": "rejected.jsonl"}
     names |= {"scores": "scores.txt"} | ({"dictionary": "dictionary.tsv"} if dictionary else {})
     return names | ({"report": "report.html"} if report else {}) | {"summary": SUMMARY}

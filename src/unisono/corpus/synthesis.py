@@ -21,7 +21,7 @@ from unisono.decoding.remote import open_ensemble
 from unisono.decoding.settings import Search
 from unisono.errors import UnisonoError
 from unisono.text.files import PathLike, locking, read_lines, refuse_overwriting
-from unisono.text.languages import language_code
+from unisono.text.languages import file_endings, language_code
 from unisono.text.stored import Stored
 
 _RECORD = "synthesis.json"
@@ -68,7 +68,7 @@ def synthesize(
         raise UnisonoError(f"A tag is one word, such as bt, not {tag!r}.")
     order, folder, share = -1 if kind == "back" else 1, Path(output), parse_share(shard)
     codes = [language_code(source_language), language_code(target_language)]
-    endings = codes if codes[0] != codes[1] else ["source", "target"]
+    endings = file_endings(source_language, target_language)
     record = Synthesis(
         kind=kind,
         synthetic=[f"synthetic.{ending}" for ending in endings],

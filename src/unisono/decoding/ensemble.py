@@ -4,7 +4,6 @@ import copy
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from os import PathLike as OsPathLike
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -26,7 +25,7 @@ from unisono.models.folders import find_folder, weights_stamp
 from unisono.models.placement import choose_precision, parse_devices
 from unisono.native import Array
 from unisono.parallel import core_count
-from unisono.text.files import PathLike
+from unisono.text.files import PathLike, as_paths
 from unisono.text.languages import UNSPACED, language_code
 
 _SENTENCE_TOKENS = 160  # past this, models that learned from sentences begin to drop content
@@ -54,7 +53,7 @@ class Ensemble:
         device: str = "auto",
         batch_tokens: int | None = None,
     ) -> None:
-        names = [member_name(model) for model in ([models] if isinstance(models, str | OsPathLike) else models)]
+        names = [member_name(model) for model in as_paths(models)]
         self._defaults: dict[str, Any] = {}
         if profile is not None:
             profile = profile if isinstance(profile, EnsembleProfile) else EnsembleProfile.load(profile)

@@ -12,7 +12,7 @@ from unisono.decoding.loading import member_name
 from unisono.decoding.profile import EnsembleProfile
 from unisono.decoding.settings import Translation
 from unisono.parallel import batched
-from unisono.text.files import PathLike
+from unisono.text.files import PathLike, as_paths
 
 _FEWEST_LINES = 32  # in a task
 _loaded: dict[str, Ensemble] = {}  # in a worker: the latest, by its description
@@ -31,7 +31,7 @@ class RemoteEnsemble(Ensemble):
             options["profile"] = EnsembleProfile.load(options["profile"])
         here: dict[str, Any] = options | {"device": "cpu"}
         super().__init__(models, **here)
-        names = list(map(member_name, [models] if isinstance(models, str | os.PathLike) else models))
+        names = list(map(member_name, as_paths(models)))
         self._cluster, self._arguments = cluster, {"models": names} | options | {"threads": options.get("threads") or 1}
         self.window *= cluster.slots()
 

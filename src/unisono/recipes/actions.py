@@ -5,13 +5,12 @@ A system's folder holds its output as dev.txt and test.txt, and system.json.
 
 import shutil
 import time
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import unisono
 from unisono.recipes.systems import System, read_output
-from unisono.text.files import read_lines, write_whole
+from unisono.text.files import read_lines, write_lines
 
 
 def filter(folder: Path, threads: int, pairs: list[str], **options: Any) -> None:
@@ -50,7 +49,7 @@ def translate(
     ensemble, seconds = unisono.Ensemble(threads=threads, **options), 0.0
     for name, source in ("dev", dev[0]), ("test", test):
         start = time.process_time()
-        _write(folder / f"{name}.txt", ensemble.translate(read_lines(source), beam, length_penalty=length_penalty))
+        write_lines(folder / f"{name}.txt", ensemble.translate(read_lines(source), beam, length_penalty=length_penalty))
         seconds = time.process_time() - start
     models = [member.name for member in ensemble.members]
     System(models=[Path(model).name for model in models], seconds=seconds).save(folder / "system.json")
@@ -74,13 +73,14 @@ def combine(folder: Path, threads: int, systems: dict[str, str], dev: list[str],
     profile = unisono.tune(outputs("dev"), list(read_lines(dev[1])), to=to, source=read_lines(dev[0]))
     profile.save(folder / "profile.json")
     for split, source in ("dev", dev[0]), ("test", test):
-        _write(folder / f"{split}.txt", unisono.combine(outputs(split), to, read_lines(source), profile))
+        write_lines(folder / f"{split}.txt", unisono.combine(outputs(split), to, read_lines(source), profile))
     # Its own dev output has seen the reference, so it would flatter a choice.
     System(dev_bleu=profile.trials[profile.method]["bleu"].score).save(folder / "system.json")
 
 
 def choose(folder: Path, threads: int, systems: dict[str, str], dev: list[str], test: str, to: str) -> None:
-    found = {name: System.read(path, list(read_lines(dev[1])), to) for name, path in systems.items()}
+    reference = list(read_lines(dev[1]))
+    found = {name: System.read(path, reference, to) for name, path in systems.items()}
     best = max(found, key=lambda name: found[name].dev_bleu or 0)
     shutil.copytree(systems[best], folder)
     found[best].model_copy(update={"chosen": best}).save(folder / "system.json")
@@ -90,8 +90,3 @@ def report(folder: Path, threads: int, **options: Any) -> None:
     from unisono.recipes.results import write_results
 
     write_results(folder, **options)
-
-
-def _write(path: Path, lines: Iterable[str]) -> None:
-    with write_whole(path) as file:
-        file.writelines(line + "\n" for line in lines)

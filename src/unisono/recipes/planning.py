@@ -12,7 +12,7 @@ from unisono.errors import UnisonoError
 from unisono.recipes import recipe as r
 from unisono.recipes.findings import parse_comparison
 from unisono.recipes.steps import Made, Step
-from unisono.text.languages import language_code
+from unisono.text.languages import file_endings
 from unisono.training.settings import choose_settings
 
 Text = Made | Path
@@ -25,9 +25,7 @@ class Plan:
     def __init__(self, recipe: r.Recipe, data: Path) -> None:
         self.recipe, self._data, file = recipe, data, recipe.file
         self.languages = {"source_language": file.source_language, "target_language": file.target_language}
-        self._codes = [language_code(tag) for tag in self.languages.values()]
-        if self._codes[0] == self._codes[1]:
-            self._codes = ["source", "target"]
+        self._codes = file_endings(file.source_language, file.target_language)
         self._steps, self.outputs = dict[str, Step](), dict[str, str]()
         self.dev, self.test = self._pairs("dev"), self._pairs("test")
         for name, entry in recipe.entries.items():

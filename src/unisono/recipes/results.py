@@ -11,7 +11,7 @@ from unisono.metrics.scoring import score
 from unisono.recipes.findings import Term, parse_comparison
 from unisono.recipes.systems import System, read_output
 from unisono.report.study import render_report
-from unisono.text.files import read_lines, write_whole
+from unisono.text.files import read_lines, write_lines, write_whole
 
 Results = dict[str, dict[str, Any]]
 
@@ -32,8 +32,7 @@ def write_results(
     The results name the systems' `folders`, so those are an argument: a change in them must make a new step.
     """
     dev, test = (list(read_lines(path)) for path in references)
-    with write_whole(folder / "reference.txt") as file:
-        file.writelines(line + "\n" for line in test)
+    write_lines(folder / "reference.txt", test)
     outputs = {
         name: read_output(systems[name], "test") for name in sorted(systems, key=lambda name: name != "baseline")
     }

@@ -1,7 +1,6 @@
 """Run a recipe."""
 
 import json
-import shutil
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from unisono.recipes.recipe import read_recipe
 from unisono.recipes.scheduling import Statuses, run_steps, survey
 from unisono.recipes.steps import Ledger, Made, Step
 from unisono.recipes.workers import ClusterWorkers, LocalWorkers, Workers
-from unisono.text.files import PathLike, locking, read_text, replacing
+from unisono.text.files import PathLike, copy_whole, locking, read_text
 
 _PRODUCTS = "results.json", "report.html"
 _MARK = "steps/made-by-unisono"
@@ -71,8 +70,7 @@ def run_recipe(
         if last.name not in ledger.done:
             return Outcome(statuses, {})
         for name in _PRODUCTS:
-            with replacing(folder / name) as draft:
-                shutil.copyfile(ledger.done[last.name][0] / name, draft)
+            copy_whole(ledger.done[last.name][0] / name, folder / name)
     return Outcome(statuses, json.loads(read_text(folder / "results.json")))
 
 

@@ -81,6 +81,11 @@ def read_text(path: PathLike) -> str:
         raise UnisonoError(f"{path} is not UTF-8 text.") from None
 
 
+def as_paths(paths: Iterable[PathLike] | PathLike) -> list[PathLike]:
+    """One path is a list of one, and never a list of its letters."""
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
 def is_regular(path: PathLike) -> bool:
     """Whether `path` is an ordinary file or none yet, rather than a pipe, a device or a folder."""
     return Path(path).is_file() or not Path(path).exists()
@@ -106,6 +111,16 @@ def write_whole(path: PathLike | None, locked: bool = False) -> Iterator[IO[str]
     else:
         with replacing(path, locked) as draft, xopen(draft, "wt", newline="\n", threads=0) as file:
             yield file
+
+
+def write_lines(path: PathLike | None, lines: Iterable[str]) -> None:
+    with write_whole(path) as file:
+        file.writelines(line + "\n" for line in lines)
+
+
+def copy_whole(source: Path, target: Path) -> None:
+    with replacing(target) as draft:
+        shutil.copyfile(source, draft)
 
 
 @contextmanager

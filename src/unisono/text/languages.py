@@ -22,6 +22,12 @@ def language_code(tag: str) -> str:
     return code
 
 
+def file_endings(source: str, target: str) -> tuple[str, str]:
+    """For the two files of a corpus in these languages."""
+    codes = language_code(source), language_code(target)
+    return codes if codes[0] != codes[1] else ("source", "target")
+
+
 def scoring_language(lines: Iterable[str]) -> str:
     """A language whose tokeniser suits `lines`, for when none was named. All spaced scripts share one."""
     text = "".join(lines)

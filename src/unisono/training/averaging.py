@@ -1,7 +1,6 @@
 """Choose checkpoints, and average them."""
 
 import logging
-import os
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from pathlib import Path
 from unisono.errors import UnisonoError
 from unisono.models.folders import checkpoints_of, find_folder, run_of
 from unisono.models.importers.own import usual_languages
-from unisono.text.files import PathLike, new_folder
+from unisono.text.files import PathLike, as_paths, new_folder
 from unisono.training.corpora import make_corpus
 from unisono.training.mean import write_mean
 from unisono.training.run import Progress
@@ -48,7 +47,7 @@ def average(
     """
     if (last and best) or any(count is not None and count < 1 for count in (last, best)):
         raise UnisonoError("Give either --last or --best, with a number from 1 up.")
-    named = [find_folder(model) for model in ([models] if isinstance(models, str | os.PathLike) else models)]
+    named = [find_folder(model) for model in as_paths(models)]
     series = _series(named)
     everything = [model for own in series for model in own]
     if (last or best or 0) > max(map(len, series)):

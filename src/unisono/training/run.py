@@ -9,8 +9,8 @@ work/                 the encoded data and the state to resume from, until the r
 
 import logging
 import shutil
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import ClassVar
 
@@ -21,7 +21,7 @@ from torch import Tensor
 from unisono.errors import UnisonoError
 from unisono.models.folders import WEIGHTS, checkpoints_of, copy_settings, write_tensors
 from unisono.report.plots import learning_curve
-from unisono.text.files import DRAFT, locking, new_folder, replacing, write_whole
+from unisono.text.files import DRAFT, copy_whole, locking, new_folder, write_whole
 from unisono.text.stored import Record, Stored
 from unisono.training.batches import Cursor
 from unisono.training.corpora import Corpus
@@ -97,10 +97,8 @@ class Run:
                 "Choose another folder; --init builds on a finished run."
             )
 
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        with locking(self.folder / "lock", self.folder):
-            yield
+    def held(self) -> AbstractContextManager[None]:
+        return locking(self.folder / "lock", self.folder)
 
     def resume(self) -> Progress:
         """Put the folder back as it was when the state was last saved."""
@@ -138,8 +136,7 @@ class Run:
         kept = [point.step for point in progress.points[-progress.plan.settings.keep :]]
         if progress.points:
             kept.append(progress.best().step)
-            with replacing(self.folder / WEIGHTS) as draft:
-                shutil.copyfile(self.folder / f"checkpoint-{kept[-1]}" / WEIGHTS, draft)
+            copy_whole(self.folder / f"checkpoint-{kept[-1]}" / WEIGHTS, self.folder / WEIGHTS)
             with write_whole(self.folder / "curve.svg") as file:
                 file.write(learning_curve([point.model_dump() for point in progress.points]))
         for step, folder in checkpoints_of(self.folder).items():
