@@ -60,6 +60,20 @@ def trained(tmp_path_factory, corpus):
     return folder
 
 
+@pytest.fixture(scope="session")
+def polyglot(tmp_path_factory):
+    """A model between "en" and each of "de" and "fr", both ways."""
+    from unisono import train
+
+    folder, corpora = tmp_path_factory.mktemp("runs"), []
+    for seed, way in enumerate([("en", "de"), ("de", "en"), ("en", "fr"), ("fr", "en")]):
+        files = toys.write_corpus(folder, 1000, seed, "".join(way), way)
+        corpora.append({"source": files[0], "target": files[1], "source_language": way[0], "target_language": way[1]})
+    settings = toys.SMALL | corpora[0] | {"steps": 400, "save_after": 1, "lanes": 1}
+    train(output=folder / "polyglot", corpora=corpora[1:], **settings)
+    return folder / "polyglot"
+
+
 @pytest.fixture
 def page():
     chromium = shutil.which("chromium") or shutil.which("google-chrome")

@@ -209,6 +209,31 @@ def test_a_shipped_recipe_runs_scaled_down(name, data, tmp_path, monkeypatch):
     assert outcome.results["final"]["chosen"] and "not measured" not in (tmp_path / "out/report.html").read_text()
 
 
+def test_the_pivot_study_runs_scaled_down_and_shares_work_among_its_languages(tmp_path, monkeypatch):
+    jobs = []
+    monkeypatch.setattr(workers, "run_job", lambda job: jobs.append(job) or process.work(job) or 0)
+    monkeypatch.setattr("unisono.corpus.synthesis.is_known", lambda _: False)
+    for seed, name in enumerate(["train.de-en", "train.nl-en", "train.fr-en", "dev", "test"]):
+        toys.write_corpus(tmp_path, 150 if "train" in name else 6, seed, name, ("en", "de", "fr"))
+        shutil.copy(tmp_path / f"{name}.de", tmp_path / f"{name}.nl")
+    recipe = (
+        (RECIPES / "pivot-study.toml").read_text().replace('["et", "lv", "ro"]', '["de", "nl"]').replace("zh", "fr")
+    )
+    recipe = recipe.replace("[training]", "[training]" + HEAD.partition("[training]")[2].partition("steps")[0])
+    recipe = re.sub(r"(epochs|minutes) = [\d.]+", "steps = 2", recipe).replace("8], steps = 2", "8], steps = 60")
+    (tmp_path / "recipe.toml").write_text(recipe)
+    outcome = run_recipe(tmp_path / "recipe.toml", tmp_path, tmp_path / "out", cores=1)
+    assert not [own.reason for own in outcome.steps.values() if own.state not in ("done", "cached")]
+    names = "spt", "pst", "tps", "cascade", "dual", "final"
+    assert {f"{pair}/{name}" for pair in ("de-fr", "nl-fr") for name in names} <= outcome.results.keys()
+    trainings = [(Path(job.folder).name.partition("@")[0], job.arguments) for job in jobs if job.action == "train"]
+    assert [sum(name == own for name, _ in trainings) for own in ("parent-1", "spt", "dual")] == [1, 1, 2]
+    for arguments in (json.loads(arguments) | {"dev": None} for _, arguments in trainings):
+        assert not re.search(r"/(dev|test)\.(de|nl|fr)", str(arguments))
+    page = (tmp_path / "out/report.html").read_text()
+    assert "nl-fr" in page and (tmp_path / "test.de").read_text().splitlines()[0] in page
+
+
 @pytest.mark.parametrize(
     ("tail", "cause"),
     [

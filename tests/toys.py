@@ -139,12 +139,16 @@ def marian_log_probabilities(model, source, target):
     return logits.log_softmax(-1)
 
 
-def write_corpus(folder, count, seed=0, name="train", languages=("en", "de")):
-    """A made-up pair of languages: "de" spells each word backwards, and "fr" in capitals."""
+def spelled(lines, language):
+    """In a made-up language: "de" spells each word backwards, and "fr" in capitals."""
     rules = {"en": lambda word: word, "de": lambda word: word[::-1], "fr": str.upper}
+    return [" ".join(map(rules[language], line.split())) for line in lines]
+
+
+def write_corpus(folder, count, seed=0, name="train", languages=("en", "de")):
     paths = [folder / f"{name}.{language}" for language in languages]
     for path, language in zip(paths, languages, strict=True):
-        lines = (" ".join(map(rules[language], line.split())) for line in sentences(count, seed, (2, 6)))
+        lines = spelled(sentences(count, seed, (2, 6)), language)
         path.write_text("".join(line + "\n" for line in lines))
     return paths
 

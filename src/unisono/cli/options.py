@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+from collections.abc import Callable, Iterable
+from inspect import Parameter, Signature
 from typing import Annotated, Literal
 
 from typer import Argument, Option
@@ -35,6 +37,11 @@ Models = Annotated[
     list[str] | None,
     Option("--model", "-m", metavar="MODEL", help="A hub name or a folder. Repeat it for an ensemble."),
 ]
+Via = Annotated[
+    list[str] | None,
+    Option(metavar="LANG", help="Translate through this pivot language. A model may name its leg, as et:en=MODEL."),
+]
+Pivots = Annotated[int, Option(help="How many of the best pivot translations the next leg reads at once.")]
 Dev = Annotated[tuple[str, str] | None, Option(metavar="SRC TGT", help="Held-out pairs to measure BLEU on.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers do the work.")]
 Beam = Annotated[int, Option(help="Hypotheses kept at each step of a search.")]
@@ -58,3 +65,11 @@ Temperature = Annotated[float, Option(help="Sampling: above 1 is bolder.")]
 TopK = Annotated[int | None, Option(help="Sampling: only the likeliest K tokens.")]
 Epsilon = Annotated[float, Option(help="Sampling: only tokens with at least this probability.")]
 Seed = Annotated[int, Option(help="Sampling: the same seed draws the same translations.")]
+
+
+def with_parameters(command: Callable[..., None], parameters: Iterable[Parameter]) -> Callable[..., None]:
+    """Show Typer these parameters, for a command that takes most of them as `**keywords`."""
+    named = [parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in parameters]
+    command.__signature__ = Signature(named)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in named}
+    return command

@@ -9,9 +9,14 @@ from unisono.training.settings import Settings
 _CORPUS_HELP = "More data, as 'SRC TGT [weight=W] [tag=T] [from=LANG] [to=LANG]'. Repeat it for several."
 
 
+_LM_HELP = "Dual learning: an ARPA file or a decoder-only model.  [default: a 4-gram model of"
+
+
 def train(
     source: Annotated[str, Argument(metavar="SRC", help="Raw source text, a sentence a line.")],
-    target: Annotated[str, Argument(metavar="TGT", help="Its translation.")],
+    target: Annotated[
+        str, Argument(metavar="TGT", help="Its translation; with --dual, any text in the target language.")
+    ],
     source_language: Annotated[str, Option("--from", metavar="LANG", help="The language of SRC.")],
     target_language: Annotated[str, Option("--to", metavar="LANG", help="The language of TGT.")],
     output: Annotated[str, Option("--output", "-o", metavar="RUN", help="The run's folder, which is a model too.")],
@@ -24,6 +29,8 @@ def train(
     corpora: Annotated[list[str] | None, Option("--corpus", metavar="SPEC", help=_CORPUS_HELP)] = None,
     weight: Annotated[float, Option(help="How often an epoch has each pair of SRC and TGT.")] = 1,
     tag: Annotated[str | None, Option(help="A tag for the pairs of SRC and TGT, and of dev.")] = None,
+    source_lm: Annotated[str | None, Option(metavar="LM", help=f"{_LM_HELP} SRC]")] = None,
+    target_lm: Annotated[str | None, Option(metavar="LM", help=f"{_LM_HELP} TGT]")] = None,
     precision: Annotated[
         Literal["auto", "float32", "bfloat16"], Option(help="auto is bfloat16 where the hardware has it.")
     ] = "auto",
@@ -49,6 +56,8 @@ def train(
             preset=preset,
             init=init,
             vocabulary=vocabulary,
+            source_lm=source_lm,
+            target_lm=target_lm,
             precision=precision,
             threads=threads,
             device=device,
@@ -67,8 +76,7 @@ def _with_an_option_for_each_setting() -> None:
         kind: Any = field.annotation
         annotation = Annotated[kind | None, option]
         parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
-    train.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    train.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    options.with_parameters(train, parameters)
 
 
 _with_an_option_for_each_setting()

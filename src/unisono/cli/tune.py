@@ -43,6 +43,8 @@ def tune(
     thesaurus: options.Thesaurus = None,
     rerank: options.Rerank = None,
     source_language: options.From = None,
+    via: options.Via = None,
+    pivots: options.Pivots = 4,
     budget: Annotated[
         float | None, Option(help="With -m: the most decoding time, as a multiple of the best member's.")
     ] = None,
@@ -73,6 +75,8 @@ def tune(
             models,
             source_language=source_language,
             target_language=to,
+            via=via or (),
+            pivots=pivots,
             prompt=prompt,
             precision=precision,
             threads=threads,

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, tee
 
-from unisono.corpus.spool import Block, text_of
+from unisono.corpus.spool import Block, lines_of, text_of
 from unisono.errors import UnisonoError
 from unisono.text.files import PathLike, is_regular, read_lines
 from unisono.text.languages import language_code
@@ -25,6 +25,12 @@ def read_aligned(paths: Sequence[PathLike], encoding: str) -> Iterator[Block]:
     if sum(str(path) == "-" for path in paths) > 1:
         raise UnisonoError("Standard input can be only one of the files.")
     return _in_blocks([read_lines(path, encoding) for path in paths], paths)
+
+
+def rows_with_text(paths: Sequence[PathLike], encoding: str) -> Iterator[tuple[str, ...]]:
+    """The stripped rows that have text in every file."""
+    for block in read_aligned(paths, encoding):
+        yield from filter(all, zip(*(map(str.strip, lines_of(text)) for text in block), strict=True))
 
 
 def check_aligned(paths: Sequence[PathLike], encoding: str = "utf-8") -> None:

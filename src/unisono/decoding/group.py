@@ -1,6 +1,7 @@
 """Members whose target vocabularies hold the same pieces, fused token by token into one model."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,11 +16,21 @@ from unisono.native import Array
 Source = Sequence[Sequence[int]]  # one sentence's tokens for each member
 
 
+class Seat(NamedTuple):
+    """A sentence's readings are its text, then its translations into pivots. A member has a seat for each it reads."""
+
+    member: Member
+    weight: float = 1
+    reading: int = 0
+
+
 class Group:
     """Tokens have the first member's numbers."""
 
-    def __init__(self, members: Sequence[Member], weights: Sequence[float], rule: Fusion) -> None:
-        self.members, self.rule, self.weight = members, rule, sum(weights)
+    def __init__(self, seats: Sequence[Seat], rule: Fusion) -> None:
+        members, weights, self._readings = zip(*seats, strict=True)
+        self.members: Sequence[Member] = members
+        self.rule, self.weight = rule, sum(weights)
         self.weights = (np.array(weights) / self.weight).astype(np.float32)
         self.vocabulary, self.end = members[0].vocabulary, members[0].end
         self.reads_source = any(member.reads_source for member in members)
@@ -35,8 +46,8 @@ class Group:
                 self._renumberings[place] = own = np.zeros(size, np.int64)
                 own[list(numbers.values())] = [member.vocabulary.numbers[piece] for piece in numbers]
 
-    def encode_source(self, text: str) -> Source:
-        return [member.encode_source(text) for member in self.members]
+    def encode_source(self, readings: Sequence[str]) -> Source:
+        return [member.encode_source(readings[n]) for member, n in zip(self.members, self._readings, strict=True)]
 
     def own_tokens(self, place: int, tokens: Array) -> Array:
         own = self._renumberings[place]

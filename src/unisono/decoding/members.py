@@ -56,6 +56,10 @@ class TransformerMember:
         self.max_positions = checkpoint.spec.max_positions - len(self.start)
         self._encode_source = checkpoint.encode_source
 
+    def reading(self, checkpoint: Checkpoint) -> "TransformerMember":
+        """The same weights, in the direction of another checkpoint of this model."""
+        return TransformerMember(self.name, checkpoint, self.model)
+
     def encode_source(self, text: str) -> list[int]:
         return self._encode_source(text)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from unisono.decoding.beam import beam_search
 from unisono.decoding.group import Group, Source
+from unisono.decoding.members import Sentences
 from unisono.decoding.settings import Job, Search, Translation, penalty
 from unisono.native import Array
 
@@ -16,13 +17,17 @@ _FORCED_CELLS = 1 << 23  # logits that one member makes at a time
 def force(group: Group, sources: Sequence[Source], texts: Sequence[str]) -> list[Array]:
     """The log-probability of each token of each text, and of its end. Past the model's reach, it is cut."""
     reach = min(member.max_positions for member in group.members)
-    targets = [group.members[0].encode_target(text)[:reach] for text in texts]
+    cut = [[ids[:reach] for ids in own] for own in sources]
+    return force_tokens(group, cut, [group.members[0].encode_target(text)[:reach] for text in texts])
+
+
+def force_tokens(group: Group, sources: Sequence[Source], targets: Sentences) -> list[Array]:
     scores: list[Array] = []
     first = tokens = 0
     for stop, target in enumerate(targets, 1):
         tokens += len(target) + 1
         if tokens * len(group.allowed) >= _FORCED_CELLS or stop == len(targets):
-            scores += group.score([[ids[:reach] for ids in own] for own in sources[first:stop]], targets[first:stop])
+            scores += group.score(sources[first:stop], targets[first:stop])
             first, tokens = stop, 0
     return scores
 

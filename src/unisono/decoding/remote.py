@@ -2,36 +2,35 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 from unisono.cluster import Cluster
 from unisono.decoding.ensemble import Ensemble
-from unisono.decoding.loading import member_name
+from unisono.decoding.legs import Models, read_models
 from unisono.decoding.profile import EnsembleProfile
 from unisono.decoding.settings import Translation
 from unisono.parallel import batched
-from unisono.text.files import PathLike, as_paths
 
 _FEWEST_LINES = 32  # in a task
 _loaded: dict[str, Ensemble] = {}  # in a worker: the latest, by its description
 _loading = threading.Lock()
 
 
-def open_ensemble(models: Sequence[PathLike] | PathLike, cluster: str | None, **options: Any) -> Ensemble:
+def open_ensemble(models: Models, cluster: str | None = None, **options: Any) -> Ensemble:
     return RemoteEnsemble(models, Cluster(cluster), **options) if cluster else Ensemble(models, **options)
 
 
 class RemoteEnsemble(Ensemble):
     """The models are loaded here too, so that a wrong one is refused at once."""
 
-    def __init__(self, models: Sequence[PathLike] | PathLike, cluster: Cluster, **options: Any) -> None:
+    def __init__(self, models: Models, cluster: Cluster, **options: Any) -> None:
         if isinstance(options.get("profile"), str | os.PathLike):
             options["profile"] = EnsembleProfile.load(options["profile"])
         here: dict[str, Any] = options | {"device": "cpu"}
         super().__init__(models, **here)
-        names = list(map(member_name, as_paths(models)))
+        names = read_models(models)
         self._cluster, self._arguments = cluster, {"models": names} | options | {"threads": options.get("threads") or 1}
         self.window *= cluster.slots()
 

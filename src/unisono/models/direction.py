@@ -9,6 +9,10 @@ from unisono.errors import UnisonoError
 from unisono.text.languages import language_code
 
 
+class UnknownLanguageError(UnisonoError):
+    pass
+
+
 @dataclass(frozen=True)
 class Direction:
     source: str | None = None
@@ -47,5 +51,6 @@ def pick_code(tag: str, codes: Iterable[str]) -> str:
     if not match and tag.isalpha():  # with no script asked for, any will do: NLLB has kor_Hang for ko
         match = next((own for own in valid if language_code(own) == language_code(tag)), None)
     if not match:
-        raise UnisonoError(f"it has no language {tag}, only {', '.join(list(by_tag)[:8])}{', …' * (len(by_tag) > 8)}")
+        known = ", ".join(list(by_tag)[:8]) + ", …" * (len(by_tag) > 8)
+        raise UnknownLanguageError(f"it has no language {tag}, only {known}")
     return by_tag[match]

@@ -27,10 +27,8 @@ def synthesize(folder: Path, threads: int, **options: Any) -> None:
     unisono.synthesize(output=folder, threads=threads, **options)
 
 
-def train(folder: Path, threads: int, corpora: list[list[str]], **options: Any) -> None:
-    (source, target), *more = corpora
-    further = [{"source": own[0], "target": own[1]} for own in more]
-    unisono.train(source, target, folder, corpora=further, threads=threads, **options)
+def train(folder: Path, free_threads: int, threads: int | None = None, **options: Any) -> None:
+    unisono.train(output=folder, threads=threads or free_threads, **options)
 
 
 def average(folder: Path, threads: int, **options: Any) -> None:
@@ -51,8 +49,7 @@ def translate(
         start = time.process_time()
         write_lines(folder / f"{name}.txt", ensemble.translate(read_lines(source), beam, length_penalty=length_penalty))
         seconds = time.process_time() - start
-    models = [member.name for member in ensemble.members]
-    System(models=[Path(model).name for model in models], seconds=seconds).save(folder / "system.json")
+    System(models=[Path(model).name for model in ensemble.models], seconds=seconds).save(folder / "system.json")
 
 
 def tune(

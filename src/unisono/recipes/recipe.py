@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -10,17 +10,18 @@ from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 
 from unisono.errors import UnisonoError
 from unisono.text.files import PathLike, read_text
+from unisono.text.languages import language_code
 from unisono.text.stored import Record, first_problem
 from unisono.training.settings import ALTERNATIVES, Shape
 
-MAX_ENTRIES = 2000
+MAX_ENTRIES, MAX_LANGUAGES = 2000, 50
 Names = Annotated[
     list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value), Field(min_length=1)
 ]
 
 
 class Entry(Record):
-    paper: float | None = None  # a published BLEU to show beside ours
+    paper: float | dict[str, float] | None = None  # a published BLEU to show beside ours, perhaps by source language
 
 
 class Open(Entry):
@@ -29,7 +30,17 @@ class Open(Entry):
     model_config = ConfigDict(extra="allow")
 
 
-class Files(Entry):
+class Directed(Entry):
+    """Its languages are the recipe's, unless it names others."""
+
+    source_language: str | None = Field(default=None, alias="from")
+    target_language: str | None = Field(default=None, alias="to")
+
+    def leg(self, source: str, target: str) -> tuple[str, str]:
+        return self.source_language or source, self.target_language or target
+
+
+class Files(Directed):
     files: Annotated[Names, Field(max_length=2)]
 
 
@@ -46,18 +57,27 @@ class Select(Entry):
 
 
 class Synthesize(Entry):
-    by: str
     real: str | None = None
     tag: str | None = None
     sample: bool = False
+    keep: float = Field(default=1, gt=0, le=1)
+    judge: Literal["score", "round-trip"] = "score"
 
 
 class Back(Synthesize):
     back: str
+    by: str
 
 
 class Distil(Synthesize):
     distil: str
+    by: str
+
+
+class Pivot(Synthesize):
+    pivot: Names
+    by: Names
+    route: Literal["one-step", "spt", "pst", "tps"] = "one-step"
 
 
 class Train(Open):
@@ -65,7 +85,10 @@ class Train(Open):
     preset: str = "tiny"
     init: str | None = None
     vocabulary: str | None = None
-    reverse: bool = False
+    reverse: bool | Literal["too"] = False
+    together: bool = False  # one model for all source languages
+    dual: Annotated[Names, Field(min_length=2, max_length=2)] | None = None
+    threads: int | None = Field(default=None, ge=1)
     validate_on: str | Literal[False] = Field(default="dev", alias="dev")
     last: int | None = Field(default=None, ge=1)
 
@@ -75,18 +98,20 @@ class Average(Entry):
     last: int | None = Field(default=None, ge=1)
 
 
-class Load(Entry):
+class Load(Directed):
     load: str
 
 
 class Fuse(Entry):
     fuse: Names
+    pivots: int = Field(default=4, ge=1)
     fusion: Literal["arithmetic", "geometric", "vote"] = "arithmetic"
     weights: list[Annotated[float, Field(ge=0)]] | None = None
 
 
 class Tune(Entry):
     tune: Names
+    pivots: int = Field(default=4, ge=1)
     budget: float | None = Field(default=None, ge=1)
 
 
@@ -99,7 +124,7 @@ class Choose(Entry):
 
 
 KINDS: dict[str, list[type[Entry]]] = {
-    "corpora": [Files, Filter, Select, Back, Distil],
+    "corpora": [Files, Filter, Select, Back, Distil, Pivot],
     "models": [Train, Average, Load],
     "systems": [Fuse, Tune, Combine, Choose],
 }
@@ -119,6 +144,8 @@ class _File(Record):
     title: str = "Results"
     source_language: str = Field(alias="from")
     target_language: str = Field(alias="to")
+    via: str | None = None
+    baseline: str | None = None
     training: dict[str, Any] = Field(default_factory=dict)  # for every model that is trained
     decoding: Decoding = Decoding()
     corpora: dict[str, dict[str, Any]]
@@ -134,19 +161,43 @@ class Recipe:
     entries: dict[str, Entry]
     sweeps: dict[str, list[str]]
 
-    def expand(self, names: list[str]) -> list[str]:
+    def expand(self, names: Iterable[str]) -> list[str]:
         """A sweep's name stands for all that it made."""
         return [own for name in names for own in self.sweeps.get(name, [name])]
 
 
-def read_recipe(path: PathLike) -> Recipe:
+def read_recipes(path: PathLike) -> list[Recipe]:
+    """One for each source language."""
     try:
-        recipe = Recipe(_File.model_validate(tomllib.loads(read_text(path))), {}, {})
+        content = tomllib.loads(read_text(path))
+        sources = content["from"] if isinstance(content.get("from"), list) else [content.get("from")]
+        if not 1 <= len(set(map(str, sources))) == len(sources) <= MAX_LANGUAGES:
+            raise UnisonoError(f"{path}: `from` takes a language, or a list of up to {MAX_LANGUAGES} different ones.")
+        files = [_File.model_validate(_for_language(content | {"from": source})) for source in sources]
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UnisonoError(f"{path} is not TOML: {error}.") from None
     except ValidationError as error:
         raise UnisonoError(f"{path}: {first_problem(error)}.") from None
-    taken: set[str] = set()
+    return [_expanded(file, path, MAX_ENTRIES // len(files)) for file in files]
+
+
+def _for_language(content: dict[str, Any]) -> Any:
+    """With the languages in place of {from}, {via} and {to}."""
+
+    def filled(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: filled(own) for key, own in value.items()}
+        if isinstance(value, str):
+            return re.sub(r"\{(from|via|to)\}", lambda found: str(content.get(found[1], found[0])), value)
+        return list(map(filled, value)) if isinstance(value, list) else value
+
+    return filled(content)
+
+
+def _expanded(file: _File, path: PathLike, most: int) -> Recipe:
+    recipe, taken = Recipe(file, {}, {}), set[str]()
+    for language in filter(None, [file.source_language, file.via, file.target_language]):
+        language_code(language)
     for section, kinds in KINDS.items():
         for name, table in getattr(recipe.file, section).items():
             try:
@@ -162,7 +213,7 @@ def read_recipe(path: PathLike) -> Recipe:
                 raise UnisonoError(f"{path}, [{section}.{name}]: {error}.") from None
             recipe.entries.update(made)
             recipe.sweeps[name] = list(made)
-            if len(recipe.entries) > MAX_ENTRIES:
+            if len(recipe.entries) > most:
                 raise UnisonoError(f"{path} has over {MAX_ENTRIES:,} corpora, models and systems.")
     return recipe
 

@@ -10,10 +10,11 @@ from typing import Any
 from unisono.cluster import Cluster
 from unisono.corpus.reading import check_aligned
 from unisono.errors import UnisonoError
+from unisono.recipes.names import Names
 from unisono.recipes.planning import Plan
-from unisono.recipes.recipe import read_recipe
+from unisono.recipes.recipe import KINDS, read_recipes
 from unisono.recipes.scheduling import Statuses, run_steps, survey
-from unisono.recipes.steps import Ledger, Made, Step
+from unisono.recipes.steps import Ledger, Step
 from unisono.recipes.workers import ClusterWorkers, LocalWorkers, Workers
 from unisono.text.files import PathLike, copy_whole, locking, read_text
 
@@ -41,10 +42,10 @@ def run_recipe(
 
     A step that fails raises nothing: see the outcome's `steps`. `watch` is shown them about once a second.
     """
-    plan, folder = Plan(read_recipe(recipe), Path(data).resolve()), Path(output).resolve()
+    plan, folder = Plan(read_recipes(recipe), Path(data).resolve()), Path(output).resolve()
     if cores is not None and cores < 1:
         raise UnisonoError("cores must be at least 1.")
-    for texts in plan.dev, plan.test:
+    for texts in (texts for names in plan.pairs for texts in (names.dev, names.test)):
         if given := [text for text in texts if isinstance(text, Path)]:
             check_aligned(given)
     ledger = Ledger(folder / "steps")
@@ -76,17 +77,32 @@ def run_recipe(
 
 def _report_step(plan: Plan, ledger: Ledger) -> Step | None:
     """For the systems that could be made."""
-    recipe, systems = plan.recipe, {name: Made(step) for name, step in plan.outputs.items() if step in ledger.done}
+    pairs = [pair for names in plan.pairs if (pair := _pair_results(names, ledger))["systems"]]
+    recipe = plan.pairs[0].recipe
     arguments = {
-        "systems": systems,
-        "folders": [ledger.done[made.step][0].name for made in systems.values()],
-        "references": [plan.dev[1], plan.test[1]],
-        "to": recipe.file.target_language,
-        "papers": {name: entry.paper for name, entry in recipe.entries.items()},
+        "pairs": pairs,
         "sweeps": recipe.sweeps,
         "findings": [finding.model_dump() for finding in recipe.file.findings],
         "title": recipe.file.title,
         "tables": {title: recipe.expand(names) for title, names in recipe.file.tables.items()},
-        "missing": [name for name in plan.outputs if name not in systems],
     }
-    return Step("results.report", "report", arguments) if systems else None
+    return Step("results.report", "report", arguments) if pairs else None
+
+
+def _pair_results(names: Names, ledger: Ledger) -> dict[str, Any]:
+    """The fields of `results.Pair`."""
+    entries, first = names.recipe.entries, names.recipe.file.baseline or "baseline"
+    scored = [name for name, entry in entries.items() if not isinstance(entry, tuple(KINDS["corpora"]))]
+    outputs = {name: made for name in sorted(scored, key=lambda name: name != first) if (made := names.output(name))}
+    systems = {name: made for name, made in outputs.items() if made.step in ledger.done}
+    papers = {name: entries[name].paper for name in systems}
+    return {
+        "prefix": names.prefix,
+        "to": names.pair[1],
+        "systems": systems,
+        "folders": [ledger.done[made.step][0].name for made in systems.values()],
+        "dev": names.dev,
+        "test": names.test,
+        "papers": {name: own.get(names.pair[0]) if isinstance(own, dict) else own for name, own in papers.items()},
+        "missing": [name for name in outputs if name not in systems],
+    }

@@ -37,7 +37,8 @@ def run_steps(
         later = max((own for name, own in urgency.items() if step.name in needs[name]), default=0)
         urgency[step.name] = later + (20 if step.action == "train" else 1)
     while True:
-        ready = []
+        ready, taken = [], {statuses[step.name].folder for step in running.values()}
+        failed = {status.folder for status in statuses.values() if status.state == "failed"}
         for step in steps:
             status = statuses[step.name]
             if status.state != "waiting":
@@ -45,11 +46,16 @@ def run_steps(
             if any(statuses[name].state in ("failed", "skipped") for name in needs[step.name]):
                 status.state = "skipped"
             elif needs[step.name] <= ledger.done.keys():
-                if status.folder is None and ledger.check_off(step):
+                status.folder = status.folder or ledger.folder(step)
+                if status.folder in taken:  # by the same step for another pair of languages
+                    continue
+                if ledger.check_off(step, status.folder):
                     status.state = "cached"
+                elif status.folder in failed:
+                    status.state = "skipped"
                 else:
-                    status.folder = status.folder or ledger.folder(step)
                     ready.append(step)
+                    taken.add(status.folder)
         for place, step in enumerate(sorted(ready, key=lambda step: -urgency[step.name])):
             job = Job(step.action, str(statuses[step.name].folder), ledger.arguments(step))
             if future := workers.start(job, len(ready) - place):

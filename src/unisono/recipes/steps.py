@@ -90,15 +90,16 @@ class Ledger:
         def content(value: Made | Path) -> str:
             return self.done[value.step][1].content(value.file) if isinstance(value, Made) else self._given(value)
 
-        return self._root / f"{step.name}@{_hashed([version('unisono'), step.action, step.spelled(content)])}"
+        key = _hashed([version("unisono"), step.action, step.spelled(content)])
+        return self._root / f"{step.name.rpartition('/')[2]}@{key}"
 
     def arguments(self, step: Step) -> str:
         return step.spelled(
             lambda value: str(self.done[value.step][0] / value.file if isinstance(value, Made) else value)
         )
 
-    def check_off(self, step: Step) -> bool:
+    def check_off(self, step: Step, folder: Path | None = None) -> bool:
         """Whether it is done."""
-        if step.needs() <= self.done.keys() and (stamp := read_stamp(folder := self.folder(step))):
-            self.done[step.name] = folder, stamp
+        if step.needs() <= self.done.keys() and (stamp := read_stamp(found := folder or self.folder(step))):
+            self.done[step.name] = found, stamp
         return step.name in self.done

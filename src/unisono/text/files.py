@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 import webencodings
 from xopen import xopen
@@ -18,6 +18,7 @@ from xopen import xopen
 from unisono.errors import UnisonoError
 
 PathLike = str | os.PathLike[str]
+Item = TypeVar("Item")
 MAX_LINE_LENGTH = 1_000_000
 DRAFT = ".unisono-"  # begins the name of whatever is not yet whole
 
@@ -81,7 +82,7 @@ def read_text(path: PathLike) -> str:
         raise UnisonoError(f"{path} is not UTF-8 text.") from None
 
 
-def as_paths(paths: Iterable[PathLike] | PathLike) -> list[PathLike]:
+def as_paths(paths: Iterable[Item] | PathLike) -> list[Item | PathLike]:
     """One path is a list of one, and never a list of its letters."""
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 

@@ -11,9 +11,9 @@ _URL = rf"(?:https?://|ftp://|www\.){_URL_CHAR}*[A-Za-z0-9/=#_]"
 _EMAIL = r"(?<![A-Za-z0-9._+\-])[A-Za-z0-9._+\-]{1,64}+@[A-Za-z0-9\-]++(?:\.[A-Za-z0-9\-]++)+"
 _TAG = r"""</?(?:[A-Za-z][\w:.\-]*+|\d++)(?:\s++[\w:\-]++=(?:"[^"<>]*+"|'[^'<>]*+'|[^\s<>]++))*+\s*+/?>"""
 _BRACES = r"\{\{\s*+[\w.]++\s*+\}\}|[$%]?\{\s?\$?[A-Za-z0-9_.]*+(?:[:!][^{}\s]{1,20})?\s?\}|\$\([A-Za-z]\w*+\)"
-_NAMED = r"%[A-Z][A-Z0-9_]++%?|#[A-Z][A-Z_]++#"
+_NAMED = r"%[A-Z][A-Z0-9_]++%?|#[A-Z][A-Z_]++#|\$[A-Za-z_]{2,}+\$|\$[A-Z][A-Z0-9_]{2,}+"
 # Not after a digit, where % is a percent sign: German writes "100%ig".
-_PRINTF = r"(?<!\d)%(?:\d++\$|\(\w++\))?[\-+0#]?\d*+(?:\.\d++)?(?:ll?|z)?[sdifuxXcg@]|%[1-9](?!\d)"
+_PRINTF = r"(?<!\d)%(?:\d++\$|\(\w++\))?[\-+0#']?\d*+(?:\.\d++)?(?:ll?|z)?[sSdifuxXcg@]|%[1-9](?!\d)"
 
 PLACEHOLDER = "|".join([_URL, _EMAIL, _TAG, _BRACES, _NAMED, _PRINTF])
 # Groups of three may be set off by a space: "2 200 112".

@@ -1,6 +1,6 @@
 """The order of the training data. Any batch can be found from its number, with no table as long as the corpus."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -16,6 +16,29 @@ _POOL_PAIRS = 30_000  # read from disk together
 class Cursor(NamedTuple):
     pool: int = 0
     batch: int = 0
+
+
+class Lesson(NamedTuple):
+    """Pairs whose log-probabilities are to rise, or with negative weights to fall."""
+
+    pairs: Pairs
+    weights: Array  # [pairs]
+    plain: bool = False  # without dropout and smoothing, and not counted in the loss
+
+    def take(self, places: Array) -> "Lesson":
+        return Lesson(self.pairs.take(places), self.weights[places], self.plain)
+
+    def split(self, count: int) -> list["Lesson"]:
+        parts = self.pairs.split(count)
+        weights = np.split(self.weights, np.cumsum([len(part.lengths) for part in parts[:-1]], dtype=int))
+        return [Lesson(*both, self.plain) for both in zip(parts, weights, strict=True)]
+
+
+class Batch(NamedTuple):
+    lessons: list[Lesson]  # of one update
+    cursor: Cursor  # after it
+    epochs: float  # done by then
+    rewards: Mapping[str, float] = {}
 
 
 def _hashed(numbers: Array, key: Sequence[int]) -> Array:
@@ -55,14 +78,15 @@ class Bag:
             places = permuted(places, self._shard_size, self._settings.seed)
         return self._store.take(permuted(self._first + places, len(self._store)))
 
+    def stretch(self, numbers: Array) -> list[Pairs]:
+        """Those at these places in an endless stream, which is shuffled anew for each round."""
+        (rounds, places), seed = np.divmod(numbers, self.size), self._settings.seed
+        turns = np.unique(rounds).tolist()
+        return [self.take(permuted(places[rounds == turn], self.size, seed, turn + 1)) for turn in turns]
 
-def batches(
-    stores: Sequence[Store], weights: Sequence[float], settings: Settings, cursor: Cursor
-) -> Iterator[tuple[Pairs, Cursor, float]]:
-    """Without end: each batch from `cursor` on, the cursor after it, and the epochs done by then.
 
-    Batches mix all lengths, since the Transformer's rows have no padding.
-    """
+def batches(stores: Sequence[Store], weights: Sequence[float], settings: Settings, cursor: Cursor) -> Iterator[Batch]:
+    """Without end, from `cursor` on. Batches mix all lengths, since the Transformer's rows have no padding."""
     bags = [Bag(store, settings) for store in stores]
     shares = [max(1, round(bag.size * weight)) for bag, weight in zip(bags, weights, strict=True)]
     pools = -(-sum(shares) // max(_POOL_PAIRS, settings.batch_tokens))
@@ -71,13 +95,10 @@ def batches(
         parts = []
         for bag, share in zip(bags, shares, strict=True):
             # Each corpus goes round by itself, so that a weight below 1 still reaches all of it in time.
-            rounds, places = np.divmod(
-                np.arange(place * share // pools, (place + 1) * share // pools) + epoch * share, bag.size
-            )
-            for turn in np.unique(rounds).tolist():
-                parts.append(bag.take(permuted(places[rounds == turn], bag.size, settings.seed, turn + 1)))
+            parts += bag.stretch(np.arange(place * share // pools, (place + 1) * share // pools) + epoch * share)
         pool = Pairs.join(parts)
         pool = pool.take(np.random.default_rng([settings.seed, number]).permutation(len(pool.lengths)))
         cut = pool.split(max(1, round(len(pool.ids) / 2 / settings.batch_tokens)))
         for done in range(1 + (cursor.batch if number == cursor.pool else 0), len(cut) + 1):
-            yield cut[done - 1], Cursor(number, done), (number + done / len(cut)) / pools
+            lesson = Lesson(cut[done - 1], np.ones(len(cut[done - 1].lengths)))
+            yield Batch([lesson], Cursor(number, done), (number + done / len(cut)) / pools)

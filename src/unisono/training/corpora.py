@@ -2,13 +2,12 @@
 
 import shlex
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import langcodes
 from pydantic import Field, ValidationError, field_validator
 
-from unisono.corpus.reading import read_aligned
-from unisono.corpus.spool import lines_of
+from unisono.corpus.reading import rows_with_text
 from unisono.errors import UnisonoError
 from unisono.text.files import PathLike, digest, is_regular
 from unisono.text.languages import language_code
@@ -34,6 +33,14 @@ class Corpus(Record):
         """Other files, in the same languages and encoding unless `changes` say otherwise."""
         return make_corpus(source, target, **self.model_dump(exclude={"source", "target", "weight", "tag"}) | changes)
 
+    def sides(self) -> list["Corpus"]:
+        """Each file paired with itself, in the direction that leads away from its language."""
+        turned = {"source_language": self.target_language, "target_language": self.source_language}
+        return [
+            self.but(self.source, self.source, tag=self.tag),
+            self.but(self.target, self.target, tag=self.tag, **turned),
+        ]
+
     def parse_another(self, text: str) -> "Corpus":
         """From `SRC TGT [weight=W] [tag=T] [from=LANG] [to=LANG]`, where a name with spaces is quoted."""
         try:
@@ -46,9 +53,7 @@ class Corpus(Record):
 
     def pairs(self) -> Iterator[tuple[str, str]]:
         """Those with text on both sides."""
-        for block in read_aligned([self.source, self.target], self.encoding):
-            sources, targets = (map(str.strip, lines_of(text)) for text in block)
-            yield from filter(all, zip(sources, targets, strict=True))
+        return cast(Iterator[tuple[str, str]], rows_with_text([self.source, self.target], self.encoding))
 
     def by_content(self) -> "Corpus":
         """With digests for paths, so that a run notices changed files and does not mind moved ones."""

@@ -1,7 +1,7 @@
 """One update of the weights. A batch is cut into parts, which threads or processes take in turn."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from typing import TypeVar
@@ -16,6 +16,7 @@ from unisono.models.cpu import allocator, products
 from unisono.models.cpu.operations import supports
 from unisono.models.importers.checkpoint import Checkpoint, Weights
 from unisono.models.transformer import Tokens, Transformer
+from unisono.training.batches import Lesson
 from unisono.training.cpu.operations import CpuTrainingOperations
 from unisono.training.operations import TrainingOperations
 from unisono.training.optimizer import Optimizer
@@ -59,6 +60,8 @@ class Learner:
         }
         self.optimizer = Optimizer(self.weights, settings, dtype)
         self._settings, self._team, self._dtype, self._forced = settings, team, dtype, len(checkpoint.start) - 1
+        noises = "dropout", "attention_dropout", "activation_dropout", "label_smoothing"
+        self._plain = settings.model_copy(update=dict.fromkeys(noises, 0))
         fast = team.device.type == "cpu" and supports(checkpoint.spec)
         self._operations = CpuTrainingOperations if fast else TrainingOperations
         self._lanes = lanes if fast else 1
@@ -73,44 +76,57 @@ class Learner:
         torch.set_num_threads(max(1, self._team.threads // self._lanes))
         torch.set_flush_denormal(True)
 
-    def _pass(self, part: Pairs, share: float, settings: Settings, seed: int) -> tuple[Tensor, Tensor, Tensor]:
-        """The logits, their gradient if each target token weighs `share`, and the summed loss."""
-        source, target, gold = part.sides()
+    def _pass(self, part: Lesson, share: float, seed: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The logits, their gradient if a target token of weight 1 counts as `share`, and their weighted loss."""
+        source, target, gold = part.pairs.sides()
+        settings = self._plain if part.plain else self._settings
         operations = self._operations(self._team.device, self._dtype, settings, seed)
         logits = self._model(operations, source, target)
-        counted = target.positions >= self._forced
-        gradient, losses = operations.loss(logits, gold, counted * np.float32(share))
-        return logits, gradient, losses @ torch.from_numpy(counted).to(losses)
+        weights = (target.positions >= self._forced) * part.weights.repeat(np.diff(target.bounds))
+        gradient, losses = operations.loss(logits, gold, (weights * share).astype(np.float32))
+        return logits, gradient, losses @ torch.from_numpy(weights).to(losses)
 
-    def _tokens(self, pairs: Pairs) -> int:
-        return int((pairs.lengths[:, 1] - 1 - self._forced).sum())
+    def _tokens(self, lesson: Lesson) -> float:
+        return float((lesson.pairs.lengths[:, 1] - 1 - self._forced) @ lesson.weights)
 
-    def _parts(self, batch: Pairs, workers: int) -> list[Pairs]:
+    def _parts(self, lesson: Lesson, workers: int) -> list[Lesson]:
+        if not lesson.weights.all():
+            lesson = lesson.take(np.flatnonzero(lesson.weights))
         if self._operations is TrainingOperations:  # these pad for attention, so like lengths should share a part
-            batch = batch.take(batch.lengths.sum(1).argsort(kind="stable"))
-        turns = math.ceil(len(batch.ids) / 2 / self._settings.part_tokens / workers - 0.1)
-        return batch.split(max(1, turns) * workers)
+            lesson = lesson.take(lesson.pairs.lengths.sum(1).argsort(kind="stable"))
+        turns = math.ceil(len(lesson.pairs.ids) / 2 / self._settings.part_tokens / workers - 0.1)
+        return lesson.split(max(1, turns) * workers) if len(lesson.weights) else []
 
     def _in_lanes(self, work: Callable[[int], Outcome]) -> list[Outcome]:
         return list(self._pool.map(work, range(self._lanes)))
 
-    def update(self, batch: Pairs, step: int, rate: float) -> tuple[float, int]:
-        """Returns the summed loss and the number of target tokens."""
-        tokens, parts = self._tokens(batch), self._parts(batch, self._lanes * self._team.size)
+    def gradients(self, lessons: Sequence[Lesson], step: int) -> tuple[Weights, float, float]:
+        """The gradient of the loss for each target token, the summed loss, and the weighted number of tokens."""
+        tokens = sum(self._tokens(lesson) for lesson in lessons if not lesson.plain)
+        parts = [part for lesson in lessons for part in self._parts(lesson, self._lanes * self._team.size)]
         seeds = np.random.SeedSequence([self._settings.seed, step]).generate_state(len(parts)).tolist()
         work = self._across_processes if self._team.size > 1 else self._in_lane
         losses, by_lane = zip(*self._in_lanes(lambda lane: work(parts, seeds, 1 / tokens, lane)), strict=True)
-        # Dealt by size, so that the lanes finish together.
-        names = sorted(by_lane[0], key=lambda name: -self.weights[name].numel())
-        gradients = by_lane[0]
+        gradients, names = by_lane[0], self._by_size(by_lane[0])
 
-        def gather(lane: int) -> Tensor:
+        def gather(lane: int) -> None:
             for name in names[lane :: self._lanes]:
                 for other in filter(None, by_lane[1:]):
                     gradients[name].add_(other.pop(name))
-            return torch.nn.utils.get_total_norm([gradients[name] for name in names[lane :: self._lanes]])
 
-        norm = math.hypot(*map(float, self._in_lanes(gather)))
+        self._in_lanes(gather)
+        return gradients, float(self._team.total(torch.stack(losses).sum())), tokens
+
+    def _by_size(self, names: Iterable[str]) -> list[str]:
+        """Dealt in this order, they make the lanes finish together."""
+        return sorted(names, key=lambda name: -self.weights[name].numel())
+
+    def update(self, lessons: Sequence[Lesson], step: int, rate: float) -> tuple[float, float]:
+        """Returns the summed loss and the number of target tokens."""
+        gradients, loss, tokens = self.gradients(lessons, step)
+        names = self._by_size(gradients)
+        dealt = [[gradients[name] for name in names[lane :: self._lanes]] for lane in range(self._lanes)]
+        norm = math.hypot(*map(float, self._pool.map(torch.nn.utils.get_total_norm, dealt)))
         if not math.isfinite(norm):
             raise UnisonoError(f"Training diverged at update {step}. Try a lower --rate. The checkpoints are kept.")
         pending = iter(names)
@@ -123,22 +139,22 @@ class Learner:
                 self.optimizer.update(name, gradient, step, rate)
 
         self._in_lanes(apply)
-        return float(self._team.total(torch.stack(losses).sum())), tokens
+        return loss, tokens
 
-    def _in_lane(self, parts: Sequence[Pairs], seeds: list[int], share: float, lane: int) -> tuple[Tensor, Weights]:
+    def _in_lane(self, parts: Sequence[Lesson], seeds: list[int], share: float, lane: int) -> tuple[Tensor, Weights]:
         """Each lane sums its own gradients, so that the order of the sum never depends on timing."""
         total, sums = torch.zeros((), device=self._team.device), Weights()
         for place in range(lane, len(parts), self._lanes):
-            logits, gradient, loss = self._pass(parts[place], share, self._settings, seeds[place])
+            logits, gradient, loss = self._pass(parts[place], share, seeds[place])
             found = torch.autograd.grad(logits, list(self.weights.values()), gradient, allow_unused=True)
             for name, own in zip(self.weights, found, strict=True):
                 if own is not None:
                     sums[name] = sums[name].add_(own) if name in sums else own.contiguous()
-            total += loss
+            total += loss * (not parts[place].plain)
         return total, sums
 
     def _across_processes(
-        self, parts: Sequence[Pairs], seeds: list[int], share: float, lane: int
+        self, parts: Sequence[Lesson], seeds: list[int], share: float, lane: int
     ) -> tuple[Tensor, Weights]:
         team, total = self._team, torch.zeros((), device=self._team.device)
         assert isinstance(self._model, DistributedDataParallel)
@@ -147,23 +163,21 @@ class Learner:
         for place in places:
             real = place < len(parts)  # a process with no part must still join in
             with nullcontext() if place == places[-1] else self._model.no_sync():
-                logits, gradient, loss = self._pass(
-                    parts[place * real], share * team.size * real, self._settings, seeds[place * real]
-                )
+                logits, gradient, loss = self._pass(parts[place * real], share * team.size * real, seeds[place * real])
                 logits.backward(gradient)
-            total += loss * real
+            total += loss * (real and not parts[place].plain)
         return total, {name: weight.grad for name, weight in self.weights.items() if weight.grad is not None}
 
     def loss(self, pairs: Pairs) -> float:
         """The cross-entropy of a target token, without dropout."""
-        plain = self._settings.model_copy(update={"dropout": 0, "attention_dropout": 0, "activation_dropout": 0})
-        parts = self._parts(pairs, self._lanes)
+        lesson = Lesson(pairs, np.ones(len(pairs.lengths)), plain=True)
+        parts = self._parts(lesson, self._lanes)
 
         @torch.no_grad()
         def work(lane: int) -> float:
-            return sum(float(self._pass(part, 0, plain, 0)[2]) for part in parts[lane :: self._lanes])
+            return sum(float(self._pass(part, 0, 0)[2]) for part in parts[lane :: self._lanes])
 
-        return sum(self._in_lanes(work)) / self._tokens(pairs)
+        return sum(self._in_lanes(work)) / self._tokens(lesson)
 
 
 def choose_type(precision: str, device: torch.device) -> torch.dtype:

@@ -2,13 +2,14 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from statistics import fmean
 
 import torch
 from torch import Tensor
 
-from unisono.training.batches import Cursor
+from unisono.training.batches import Batch
 from unisono.training.learner import Learner
 from unisono.training.optimizer import learning_rate
 from unisono.training.run import Point, Progress, Run
@@ -68,18 +69,20 @@ class Loop:
 
     def finish(
         self,
-        batches: Iterator[tuple[Pairs, Cursor, float]],
+        batches: Iterator[Batch],
         dev: tuple[DevSet, Pairs] | None,
         on_progress: Callable[[float], object],
     ) -> Progress:
-        loss, tokens, busy, saved = 0.0, 0, 0.0, self._progress.seconds
+        loss, tokens, busy, saved = 0.0, 0.0, 0.0, self._progress.seconds
+        earned: list[Mapping[str, float]] = []
         while not self._progress.finished:
             step, start = self._progress.step + 1, time.monotonic()
-            batch, cursor, epochs = next(batches)
+            lessons, cursor, epochs, rewards = next(batches)
+            earned.append(rewards)
             rate = learning_rate(self._settings, step, min(self._share(self._progress), 1))
             if cooling := self._progress.cooling:
                 rate *= (cooling[1] - step + 1) / (cooling[1] - cooling[0])
-            summed, count = self._learner.update(batch, step, rate)
+            summed, count = self._learner.update(lessons, step, rate)
             loss, tokens, busy = loss + summed, tokens + count, busy + time.monotonic() - start
             seconds = self._team.by_first(lambda: time.monotonic() - self._began)
             self._note(step=step, cursor=cursor, epochs=epochs, seconds=seconds)
@@ -88,13 +91,18 @@ class Loop:
             on_progress(min(self._share(self._progress), 1))
             if self._progress.finished or self._checkpoint_is_due():
                 point = Point(
-                    step=step, epochs=epochs, seconds=seconds, tokens_per_second=tokens / busy, loss=loss / tokens
+                    step=step,
+                    epochs=epochs,
+                    seconds=seconds,
+                    tokens_per_second=tokens / busy,
+                    loss=loss / tokens,
+                    rewards={key: fmean(own[key] for own in earned) for key in rewards},
                 )
                 dev_loss = self._learner.loss(dev[1]) if dev and len(dev[1].ids) else None
                 self._progress, self._closing = self._team.by_first(
                     partial(self._checkpoint, point.model_copy(update={"dev_loss": dev_loss}), dev and dev[0])
                 )
-                loss, tokens, busy, saved = 0.0, 0, 0.0, seconds
+                loss, tokens, busy, saved, earned = 0.0, 0.0, 0.0, seconds, []
             elif seconds - saved > _SECONDS_AT_RISK:
                 self._team.by_first(lambda: self._run.save(self._progress, self._state()))
                 saved = seconds

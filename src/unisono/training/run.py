@@ -36,6 +36,7 @@ class Plan(Record):
     dev: Corpus | None
     init: str | None
     vocabulary: str | None
+    language_models: list[str | None] = []  # noqa: RUF012
 
 
 class Point(Record):
@@ -48,11 +49,13 @@ class Point(Record):
     loss: float
     dev_loss: float | None = None
     bleu: float | None = None
+    rewards: dict[str, float] = {}  # noqa: RUF012  # of dual learning: mean log-probabilities of a sentence
 
     def describe(self) -> str:
         text = (
             f"Update {self.step}, epoch {self.epochs:.1f}, {self.tokens_per_second:,.0f} tokens/s: loss {self.loss:.3f}"
         )
+        text += "".join(f", {name} {value:.1f}" for name, value in self.rewards.items())
         text += "" if self.dev_loss is None else f", dev loss {self.dev_loss:.3f}"
         return text + ("" if self.bleu is None else f", dev BLEU {self.bleu:.2f}")
 

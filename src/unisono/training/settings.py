@@ -70,6 +70,17 @@ class Settings(Shape):
         default=None, pattern=r"^[1-9]\d*/[1-9]\d*$", description="Train on one of several random shards, such as 2/4."
     )
 
+    dual: bool = Field(default=False, description="Dual learning: SRC and TGT are monolingual. It needs --init.")
+    sentences: int = Field(default=64, ge=1, le=100_000, description="Dual learning: of each language in an update.")
+    samples: int = Field(default=2, ge=2, le=256, description="Dual learning: translations drawn for each sentence.")
+    temperature: float = Field(default=0.5, gt=0, le=10, description="Dual learning: of the sampling.")
+    alpha: float = Field(
+        default=0.1, ge=0, lt=1, description="Dual learning: the language model's share of the reward."
+    )
+    reinforce: float = Field(
+        default=0.1, ge=0, le=100, description="Dual learning: the weight of the rewards' gradient."
+    )
+
     save_steps: int | None = Field(default=None, ge=1, description="Updates between checkpoints.")
     save_minutes: float | None = Field(
         default=None,

@@ -1,7 +1,7 @@
 """A corpus as token numbers on disk, in shards that are mapped one at a time so that memory stays flat."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -33,7 +33,11 @@ class Pairs(NamedTuple):
             for source, target in texts
         )
         limit = min(max_length, checkpoint.spec.max_positions)
-        sides = list(chain.from_iterable(pair for pair in encoded if max(map(len, pair)) <= limit))
+        return cls.pack(pair for pair in encoded if max(map(len, pair)) <= limit)
+
+    @classmethod
+    def pack(cls, pairs: Iterable[tuple[Sequence[int], Sequence[int]]]) -> "Pairs":
+        sides = list(chain.from_iterable(pairs))
         lengths = np.array(list(map(len, sides)), np.int32).reshape(-1, 2)
         return cls(np.fromiter(chain.from_iterable(sides), np.int32), lengths)
 
@@ -51,6 +55,11 @@ class Pairs(NamedTuple):
         cuts = np.searchsorted(ends, ends[-1] * np.arange(1, count) / count, "right")
         cuts = np.unique(cuts[cuts > 0])
         return list(map(Pairs, np.split(self.ids, ends[cuts - 1]), np.split(self.lengths, cuts)))
+
+    def lists(self) -> tuple[list[list[int]], list[list[int]]]:
+        """The sources and the targets."""
+        sides = [ids.tolist() for ids in np.split(self.ids, self.lengths.cumsum()[:-1])]
+        return sides[::2], sides[1::2]
 
     def sides(self) -> tuple[Tokens, Tokens, Array]:
         """The sources, the decoder's inputs, and [inputs] the token that follows each."""

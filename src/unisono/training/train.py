@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from unisono.decoding.legs import serves
 from unisono.decoding.loading import blaming
 from unisono.errors import UnisonoError
 from unisono.models.direction import Direction
@@ -19,6 +20,8 @@ from unisono.text.files import PathLike
 from unisono.training import start
 from unisono.training.batches import batches
 from unisono.training.corpora import Corpus, make_corpus
+from unisono.training.dual import Game, Side, round_trip_reader
+from unisono.training.fluency import fluency_digest, load_fluency
 from unisono.training.learner import Learner, choose_type, lanes_for
 from unisono.training.loop import Loop
 from unisono.training.run import Plan, Progress, Run
@@ -42,6 +45,8 @@ def train(
     preset: str = "tiny",
     init: PathLike | None = None,
     vocabulary: PathLike | None = None,
+    source_lm: PathLike | None = None,
+    target_lm: PathLike | None = None,
     precision: str = "auto",
     threads: int | None = None,
     device: str = "auto",
@@ -53,6 +58,8 @@ def train(
 
     `dev` is a source and a target file. Each of the further `corpora` is a mapping of `Corpus`'s fields, or a
     string as on the command line. `on_progress` is told which share of the run is over.
+
+    With `dual=True`, `source` and `target` are monolingual texts, and the `corpora` join each update.
     """
     began, team, run = time.monotonic(), Team(device, threads), Run(Path(output))
     main = make_corpus(
@@ -72,15 +79,28 @@ def train(
     chosen = choose_settings(
         preset, settings, fine_tuning=bool(parent), gently=bool(parent and not trained_with_muon(parent))
     )
+    monolingual, lms = main.sides() if chosen.dual else [], [source_lm, target_lm]
+    if chosen.dual and not parent:
+        raise UnisonoError("Dual learning starts from a model that translates both ways. Name it with --init.")
+    if any(lms) and not chosen.dual:
+        raise UnisonoError("Language models reward dual learning alone. Add --dual.")
+    texts = monolingual + texts[chosen.dual :]
     dtype, dev_set = choose_type(precision, team.device), dev_text and DevSet(dev_text, str(team.device), team.threads)
 
     def describe(folder: Path) -> None:
         if parent:
+            for way in ((own.source_language, own.target_language) for own in monolingual):
+                if not serves(str(parent), way):
+                    raise UnisonoError(
+                        f"Dual learning needs a model that translates {' into '.join(way)}, and {init} does not."
+                    )
             start.describe_child(folder, parent, texts)
         else:
             start.describe_new(folder, chosen, texts, lender)
         with blaming(str(init)):
             readers = [_reader(folder, corpus) for corpus in texts]
+        if monolingual:
+            readers[:2] = round_trip_reader(*readers[:2]), round_trip_reader(*readers[1::-1])
         for number, (corpus, reader) in enumerate(zip(texts, readers, strict=True)):
             write_store(Run(folder).work / str(number), corpus, reader, chosen.max_length)
 
@@ -91,6 +111,7 @@ def train(
             dev=dev_text and dev_text.by_content(),
             init=model_digest(parent) if parent else None,
             vocabulary=model_digest(lender, weights=False) if lender else None,
+            language_models=[fluency_digest(lm) if lm else None for lm in lms if chosen.dual],
         )
         run.create(Progress(plan=plan, lanes=lanes_for(team, chosen)), describe)
         held.enter_context(run.held())
@@ -108,8 +129,19 @@ def train(
         learner = Learner(checkpoint, weights, chosen, team, dtype, progress.lanes)
         del weights
         stores = [Store(run.work / str(number)) for number in range(len(texts))]
+        paired = slice(len(monolingual), None)
+        stream = batches(stores[paired], [corpus.weight for corpus in texts[paired]], chosen, progress.cursor)
+        if monolingual:
+            readers = [_reader(run.folder, corpus) for corpus in monolingual]
+            judges = [
+                load_fluency(lm, text, len(store), team) for lm, text, store in zip(lms, texts, stores, strict=False)
+            ]
+            sides = [Side(stores[n], readers[n], readers[1 - n], judges[1 - n]) for n in (0, 1)]
+            stream = Game(sides, learner.weights, chosen, team).batches(
+                progress.step, stream if texts[paired] else None
+            )
         return Loop(run, progress, learner, team, began).finish(
-            batches(stores, [corpus.weight for corpus in texts], chosen, progress.cursor),
+            stream,
             (dev_set, Pairs.encode(dev_set.pairs, checkpoint, chosen.max_length)) if dev_set else None,
             on_progress,
         )

@@ -8,8 +8,7 @@ import regex
 import torch
 from torch import Tensor
 
-from unisono.errors import UnisonoError
-from unisono.models.direction import Direction
+from unisono.models.direction import Direction, UnknownLanguageError
 from unisono.models.importers.checkpoint import Checkpoint, Config, Weights, activation, end_token
 from unisono.models.spec import Spec, Stack
 from unisono.models.vocabulary import HubVocabulary
@@ -59,13 +58,13 @@ def _check_direction(source: str, target: str, config: Config, spec: Spec, vocab
     # Flan-T5, which is gated, inherits this list but knows more.
     if tasks and not spec.gated and f"translation_{language_code(source)}_to_{language_code(target)}" not in tasks:
         known = ", ".join(task.removeprefix("translation_").replace("_", " ") for task in tasks)
-        raise UnisonoError(f"it knows only {known}. If it was fine-tuned for more, give its --prompt")
+        raise UnknownLanguageError(f"it knows only {known}. If it was fine-tuned for more, give its --prompt")
     for tag in (source, target):
         script = langcodes.Language.get(tag).maximize().script or "Latn"
         if script != "Latn" and not regex.search(
             rf"\p{{Script={_SCRIPTS.get(script, script)}}}", "".join(vocabulary.numbers)
         ):
-            raise UnisonoError(f"its vocabulary lacks the script of {tag}")
+            raise UnknownLanguageError(f"its vocabulary lacks the script of {tag}")
 
 
 def _rename(theirs: Weights, spec: Spec, config: Config) -> Weights:
