@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from unisono import UnisonoError
-from unisono.text.files import read_lines, refuse_overwriting, write_whole
+from unisono.text.claims import refuse_overwriting
+from unisono.text.files import read_lines, write_whole
 from unisono.text.systems import name_files, read_system
 
 TEXT = "eins\n\nzwei 你好\n"

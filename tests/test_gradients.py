@@ -5,17 +5,23 @@ import pytest
 import torch
 import toys
 import transformers
+from hypothesis import given
+from hypothesis import strategies as st
 
+from unisono.models.cpu import products
 from unisono.models.cpu.operations import CpuOperations
 from unisono.models.direction import Direction
 from unisono.models.importers import import_checkpoint
 from unisono.models.transformer import Transformer
 from unisono.training import start
 from unisono.training.corpora import make_corpus
+from unisono.training.cpu import int16
 from unisono.training.cpu.operations import CpuTrainingOperations
 from unisono.training.operations import TrainingOperations
 from unisono.training.optimizer import Optimizer, learning_rate, orthogonalize
+from unisono.training.precision import choose_type
 from unisono.training.settings import Settings
+from unisono.training.shortlist import Shortlist
 from unisono.training.store import Pairs
 
 CPU, PLAIN = torch.device("cpu"), Settings(dropout=0)
@@ -60,12 +66,48 @@ def error(ours, theirs):
     return max(float((ours[name] - own).norm() / (own.norm() + floor)) for name, own in theirs.items())
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 2e-3), (torch.bfloat16, 0.25)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 2e-3), (torch.int16, 0.05), (torch.bfloat16, 0.25)])
 def test_the_kernels_give_pytorchs_gradients(model, dtype, tolerance):
+    chosen = choose_type("auto", CPU, only_muon=False)
+    if model[0].spec.width > 256 and dtype not in (torch.float32, chosen):
+        pytest.skip("this CPU would not fine-tune a hub model so")
     losses, expected = gradients(*model[:2], TrainingOperations(CPU, torch.float32, PLAIN, 0))
     found_losses, found = gradients(*model[:2], CpuTrainingOperations(CPU, dtype, PLAIN, 0))
     assert float(found_losses.mean()) == pytest.approx(float(losses.mean()), rel=tolerance / 20)
     assert found.keys() == expected.keys() and error(found, expected) < tolerance
+
+
+@pytest.mark.skipif(not products.available(), reason="needs AVX2")
+@given(
+    st.lists(st.sampled_from([16, 48, 272, 4112, 7]), min_size=3, max_size=3).filter(lambda own: own.count(4112) < 2),
+    st.lists(st.booleans(), min_size=3, max_size=3),
+)
+def test_int16_products_stay_close_whatever_the_rows_scales(sizes, choices):
+    random, (rows, depth, columns) = torch.Generator().manual_seed(0), sizes
+    left, right = (torch.randn(count, depth, generator=random) for count in (rows, columns))
+    if choices[2]:  # parallel vectors give the largest sums
+        left, right = left.abs() + 9, right.abs() + 9
+    left *= torch.logspace(-9, 6, rows)[:, None]
+    right[0], right[1, 1:] = 0, 0
+    left, right = (own.T.contiguous().T if turned else own for own, turned in zip((left, right), choices, strict=False))
+    bound = left.norm(dim=1)[:, None] * right.norm(dim=1)
+    assert ((int16.multiply(left, right.T) - left.double() @ right.double().T).abs() <= 2e-4 * bound).all()
+
+
+def test_a_shortlist_estimates_the_whole_softmaxs_normaliser():
+    weights = {"output.weight": torch.linspace(-1, 1, 500)[:, None], "output.bias": torch.arange(500) % 3 / 2}
+    targets, sums = np.arange(0, 200, 7), []
+
+    def logits(own):
+        return own["output.weight"][:, 0] + own["output.bias"]
+
+    for seed in range(300):
+        shortlist = Shortlist.draw(targets, 500, 0.1, [seed])
+        found = logits(shortlist.cut(weights))
+        assert len(found) < 100 and torch.equal(found[shortlist.columns_of(targets)], logits(weights)[targets])
+        sums.append(found.exp().sum())
+    assert np.mean(sums) == pytest.approx(float(logits(weights).exp().sum()), rel=0.02)
+    assert Shortlist.draw(targets, 500, 1, [0]) is None
 
 
 def test_training_computes_what_decoding_and_transformers_do(model):
@@ -128,7 +170,7 @@ def test_muon_keeps_the_singular_vectors_and_evens_the_values(shape):
     left, _, right = torch.linalg.svd(
         torch.randn(shape, generator=torch.Generator().manual_seed(0)), full_matrices=False
     )
-    values = left.T @ orthogonalize(left * torch.logspace(0, -1.3, 64) @ right) @ right.T
+    values = left.T @ orthogonalize(left * torch.logspace(0, -1.3, 64) @ right, torch.matmul) @ right.T
     assert torch.allclose(values, values.diag().diag(), atol=1e-3)
     assert 0.5 < values.diag().min() <= values.diag().max() < 1.5
 

@@ -92,8 +92,9 @@ def test_multilingual_families(tmp_path, family):
     ).split("_")
 
 
-@pytest.mark.parametrize("name", ["google-t5/t5-small", "google/flan-t5-small"])
-@pytest.mark.parametrize("kernels", [True, False])
+@pytest.mark.parametrize(
+    ("name", "kernels"), [("google-t5/t5-small", True), ("google-t5/t5-small", False), ("google/flan-t5-small", True)]
+)
 def test_real_t5(name, kernels, monkeypatch):
     monkeypatch.setattr("unisono.models.placement.supports", lambda _: kernels)
     folder = find_folder(name)

@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,8 +12,10 @@ import sacrebleu
 import toys
 from hypothesis import given
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 from unisono import UnisonoError, filter_corpus, run_recipe, synthesize
+from unisono.cli import app
 from unisono.recipes import process, workers
 from unisono.text.files import digest
 
@@ -91,6 +94,13 @@ def test_results_name_each_systems_output_and_score(finished, data):
     assert results["final"]["dev_bleu"] == max(result["dev_bleu"] for result in results.values())
     page = (output / "report.html").read_text()
     assert "&lt;b&gt;Toys" in page and ">held<" in page and "28.50" in page
+
+
+def test_a_systems_command_repeats_its_output(finished, data, monkeypatch):
+    output, result = finished[0], finished[1].results["both"]
+    monkeypatch.chdir(output)
+    done = CliRunner().invoke(app, [*shlex.split(result["command"])[1:], "-i", str(data / "test.en")])
+    assert done.stdout == (output / result["output"]).read_text()
 
 
 def test_a_killed_run_repeats_no_finished_step_and_an_unchanged_one_does_nothing(finished, data, tmp_path):
@@ -188,6 +198,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(cluster, finished
             assert digest(tmp_path / mine / "model.safetensors") == digest(finished[0] / other / "model.safetensors")
 
 
+def shrunk(recipe, more=""):
+    """With the shape and batches of the toy recipe."""
+    recipe = re.sub(r"(?m)^(width|feed_forward|decoder_layers|batch_tokens) = .*", "", recipe)
+    return recipe.replace("[training]", "[training]" + HEAD.partition("[training]")[2].partition("steps")[0] + more)
+
+
 @pytest.mark.parametrize("name", ["wmt17-zh-en", "ensemble-study"])
 def test_a_shipped_recipe_runs_scaled_down(name, data, tmp_path, monkeypatch):
     """The steps run in this process, to spare a hundred start-ups."""
@@ -199,9 +215,8 @@ def test_a_shipped_recipe_runs_scaled_down(name, data, tmp_path, monkeypatch):
         (tmp_path / f"{split}.zh").write_text(re.sub(r"(\w+) ?", lambda word: characters[word[1]], english))
     (tmp_path / "news.en").write_text("\n".join(toys.sentences(20, seed=5, lengths=(2, 4))))
     recipe = re.sub(r"(?m)^(epochs|dev) = [\w].*", "", (RECIPES / f"{name}.toml").read_text())
-    small = HEAD.partition("[training]")[2].partition("steps")[0] + "steps = 2\nsave_minutes = 9\ndev = false"
-    recipe = recipe.replace("[training]", "[training]" + small).replace("beam = 12", "beam = 2")
-    recipe = re.sub(r"(epochs = \d+|steps = 280000)", "steps = 2", recipe).replace("4096", "48")
+    recipe = shrunk(recipe, "steps = 2\nsave_minutes = 9\ndev = false").replace("beam = 12", "beam = 2")
+    recipe = re.sub(r"(epochs = [\d.]+|steps = 280000)", "steps = 2", recipe).replace("4096", "48")
     (tmp_path / "recipe.toml").write_text(recipe)
     outcome = run_recipe(tmp_path / "recipe.toml", tmp_path, tmp_path / "out", cores=1)
     assert not [own.reason for own in outcome.steps.values() if own.state != "done"]
@@ -219,8 +234,7 @@ def test_the_pivot_study_runs_scaled_down_and_shares_work_among_its_languages(tm
     recipe = (
         (RECIPES / "pivot-study.toml").read_text().replace('["et", "lv", "ro"]', '["de", "nl"]').replace("zh", "fr")
     )
-    recipe = recipe.replace("[training]", "[training]" + HEAD.partition("[training]")[2].partition("steps")[0])
-    recipe = re.sub(r"(epochs|minutes) = [\d.]+", "steps = 2", recipe).replace("8], steps = 2", "8], steps = 60")
+    recipe = re.sub(r"(epochs|minutes) = [\d.]+", "steps = 2", shrunk(recipe)).replace("2, batch_tokens = 2000", "60")
     (tmp_path / "recipe.toml").write_text(recipe)
     outcome = run_recipe(tmp_path / "recipe.toml", tmp_path, tmp_path / "out", cores=1)
     assert not [own.reason for own in outcome.steps.values() if own.state not in ("done", "cached")]

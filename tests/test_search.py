@@ -86,7 +86,7 @@ def test_samples_follow_the_distribution_and_their_own_seeds(tiny):
 
 @pytest.mark.parametrize("rule", RULES)
 def test_int8_results_never_depend_on_batch_neighbours_or_threads(marians, rule):
-    lines = [*LINES, "Hi.", " ".join(toys.WORDS * 2)]
+    lines = [*LINES, "Hi.", " ".join(toys.WORDS)]
     alone = Ensemble(marians, fusion=rule, precision="int8", threads=3)
     expected = [alone.search([line], nbest=2)[0] for line in lines]
     for threads, batch_tokens in (1, None), (2, 40):

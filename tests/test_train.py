@@ -45,6 +45,7 @@ def test_unlike_members_learn_and_fuse_token_by_token(trained, corpus, tmp_path)
     levers = {
         "seed": 2, "initial": "orthogonal", "relative_positions": 8, "attention_dropout": 0.05,
         "activation_dropout": 0.05, "bag": 0.8, "feed_forward": 96, "encoder_layers": 2, "precision": "float32",
+        "shortlist": 0.1,
     }  # fmt: skip
     train(*corpus[0], tmp_path / "other", steps=400, **SMALL | levers)
     assert accuracy(tmp_path / "other", corpus[1]) > 0.7

@@ -65,9 +65,8 @@ def stores(checkpoint, tmp_path, write, monkeypatch):
 def seen(stores, checkpoint):
     def seen(weights=(1,), epochs=1, **settings):
         stream, counts = batches(stores[: len(weights)], weights, Settings(**settings), Cursor()), Counter()
-        for batch, _, _ in takewhile(lambda item: item[2] <= epochs, stream):
-            sides = np.split(batch.ids, batch.lengths.cumsum()[:-1])
-            for source, target in zip(sides[::2], sides[1::2], strict=True):
+        for batch in takewhile(lambda batch: batch.epochs <= epochs, stream):
+            for source, target in zip(*batch.lessons[0].pairs.lists(), strict=True):
                 number = checkpoint.target.decode(source[:-1])
                 assert checkpoint.target.decode(target[1:-1]) == f"t{number}"
                 counts[int(number)] += 1
@@ -95,9 +94,10 @@ def test_shards_divide_the_corpus_whatever_the_seeds(seen):
 def test_batches_have_their_size_and_resume_from_any_cursor(stores):
     settings = Settings(batch_tokens=20_000)
     unbroken = list(islice(batches(stores, (1, 1), settings, Cursor()), 12))
-    for (_, cursor, _), (following, _, _) in pairwise(unbroken):
-        assert np.array_equal(next(batches(stores, (1, 1), settings, cursor))[0].ids, following.ids)
-        assert len(following.ids) / 2 == pytest.approx(20_000, rel=0.15)
+    for before, after in pairwise(unbroken):
+        ids = after.lessons[0].pairs.ids
+        assert np.array_equal(next(batches(stores, (1, 1), settings, before.cursor)).lessons[0].pairs.ids, ids)
+        assert len(ids) / 2 == pytest.approx(20_000, rel=0.15)
 
 
 def test_corpus_options_are_read_as_typed():

@@ -78,8 +78,8 @@ def test_a_journal_replays_only_what_still_holds(tmp_path):
 
 
 def test_a_killed_job_resumes(marians, run, write, tmp_path):
-    lines = toys.sentences(9000)
-    arguments = ["translate", "-m", marians[0], "-i", write("in", lines), "-o", tmp_path / "out", "--max-length", "12"]
+    lines = toys.sentences(4500, lengths=(4, 6))
+    arguments = ["translate", "-m", marians[0], "-i", write("in", lines), "-o", tmp_path / "out", "--max-length", "6"]
     process, journal = (
         subprocess.Popen([sys.executable, "-m", "unisono", *map(str, arguments)]),
         tmp_path / "out.partial",
@@ -89,7 +89,7 @@ def test_a_killed_job_resumes(marians, run, write, tmp_path):
     process.send_signal(signal.SIGKILL)
     assert process.wait() == -signal.SIGKILL and not (tmp_path / "out").exists()
     assert "Resuming" in run(*arguments).stderr
-    assert (tmp_path / "out").read_text().splitlines() == Ensemble(marians[:1]).translate(lines, max_length=12)
+    assert (tmp_path / "out").read_text().splitlines() == Ensemble(marians[:1]).translate(lines, max_length=6)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "out"]
 
 

@@ -3,6 +3,8 @@ import random
 
 import pytest
 import toys
+from hypothesis import given
+from hypothesis import strategies as st
 
 from unisono import Profile, UnisonoError, combine, score, tune
 from unisono.lm.kneser_ney import estimate
@@ -60,6 +62,15 @@ def test_a_profile_binds_to_names_and_survives_storage(profile, tmp_path):
 def test_an_edited_profile_names_its_fault(profile, write, change, cause):
     with pytest.raises(UnisonoError, match=cause):
         Profile.load(write("p.json", [json.dumps(profile.model_dump() | change)]))
+
+
+@given(st.integers(0, 9999), st.sampled_from(toys.ODD_VALUES))
+def test_no_edit_of_a_profile_crashes_combine(profile, write, place, value):
+    path = write("p.json", [json.dumps(toys.with_one_edit(profile.model_dump(), place, value))])
+    try:
+        assert all(combine(part(TEST, 0, 3), "en", profile=path))
+    except UnisonoError as error:
+        assert "profile" in str(error) or "p.json" in str(error)
 
 
 def test_a_system_far_ahead_is_used_alone_against_a_majority():

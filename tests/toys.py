@@ -159,6 +159,28 @@ SMALL = {
 }  # fmt: skip
 
 
+def with_one_edit(content, place, value):
+    """A copy of JSON data with one value, at any depth, replaced. `...` removes it."""
+    content, slots = json.loads(json.dumps(content)), []
+
+    def visit(holder):
+        for key in list(holder)[:40] if isinstance(holder, dict) else range(len(holder))[:2]:
+            slots.append((holder, key))
+            if isinstance(holder[key], dict | list):
+                visit(holder[key])
+
+    visit(content)
+    holder, key = slots[place % len(slots)]
+    if value is ...:
+        del holder[key]
+    else:
+        holder[key] = value
+    return content
+
+
+ODD_VALUES = [..., None, True, 0, -1, 1, 3, 10**12, 1e300, -1e300, 0.5, "", "x", [], {}, [[1]], {"x": 1}]
+
+
 def options(settings):
     """As the command line spells them."""
     names = {"source_language": "from", "target_language": "to"}

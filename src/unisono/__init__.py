@@ -1,10 +1,9 @@
 """Several machine translators in, one better translation out."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from unisono.errors import UnisonoError
+from unisono.errors import UnisonoError, require_extra
 
 if TYPE_CHECKING:
     from unisono.combining.checking import check
@@ -68,8 +67,6 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'unisono' has no attribute {name!r}")
-    if _HOMES[name].startswith(("decoding", "training", "exporting", "recipes", "corpus.synthesis")) and not all(
-        map(find_spec, ["torch", "tokenizers", "babel"])
-    ):
-        raise UnisonoError('Running models needs the neural extra. In the Unisono folder: pip install ".[neural]"')
+    if _HOMES[name].startswith(("decoding", "training", "exporting", "recipes", "corpus.synthesis")):
+        require_extra("neural", "Running models")
     return getattr(import_module(f"unisono.{_HOMES[name]}"), name)

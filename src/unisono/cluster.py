@@ -3,10 +3,9 @@
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from importlib.util import find_spec
 from typing import Any, TypeVar
 
-from unisono.errors import UnisonoError
+from unisono.errors import UnisonoError, require_extra
 from unisono.parallel import in_order
 
 Outcome = TypeVar("Outcome")
@@ -14,8 +13,7 @@ Outcome = TypeVar("Outcome")
 
 class Cluster:
     def __init__(self, address: str) -> None:
-        if not find_spec("distributed"):
-            raise UnisonoError('--cluster needs the cluster extra. In the Unisono folder: pip install ".[cluster]"')
+        require_extra("cluster", "--cluster")
         from distributed import Client
 
         try:

@@ -5,6 +5,7 @@ import io
 import logging
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -51,6 +52,30 @@ app.add_typer(synthesize.app, name="synthesize")
 app.add_typer(lm.app, name="lm")
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("unisono"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+def _close_output() -> None:
+    """What cannot be written must fail here, once, and not again as the interpreter ends."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
@@ -61,9 +86,17 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        app()
+        try:
+            app()
+        finally:
+            _close_output()
+    except BrokenPipeError:  # the reader has all that it wants
+        sys.exit(1)
     except (UnisonoError, OSError) as error:
         print(f"unisono: {error}", file=sys.stderr)
+        sys.exit(2)
+    except MemoryError:
+        print("unisono: There is not enough memory for this input.", file=sys.stderr)
         sys.exit(2)
     finally:
         gc.freeze()  # spares the interpreter a last sweep through Numba's and PyTorch's objects

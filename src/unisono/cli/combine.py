@@ -31,7 +31,8 @@ def combine(
 ) -> None:
     """Combine several systems' translations into one."""
     from unisono.combining.combiner import Resources, combine_stream, make_combiner
-    from unisono.text.files import refuse_overwriting, write_whole
+    from unisono.text.claims import refuse_overwriting
+    from unisono.text.files import write_whole
     from unisono.text.systems import json_line
 
     if references and not report:

@@ -19,7 +19,7 @@ def train(
     """Estimate a modified Kneser-Ney model and write it as ARPA."""
     from unisono.lm.arpa import write_arpa
     from unisono.lm.kneser_ney import estimate
-    from unisono.text.files import refuse_overwriting
+    from unisono.text.claims import refuse_overwriting
     from unisono.text.systems import read_system
     from unisono.text.tokens import words_of
 
@@ -38,7 +38,8 @@ def score(
     """Print each line's base-10 log-probability. The perplexity goes to standard error."""
     from unisono.lm.arpa import read_arpa
     from unisono.parallel import batched
-    from unisono.text.files import read_lines, refuse_overwriting, write_whole
+    from unisono.text.claims import refuse_overwriting
+    from unisono.text.files import read_lines, write_whole
     from unisono.text.tokens import words_of
 
     refuse_overwriting([model, file], [output])

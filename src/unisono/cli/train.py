@@ -32,7 +32,7 @@ def train(
     source_lm: Annotated[str | None, Option(metavar="LM", help=f"{_LM_HELP} SRC]")] = None,
     target_lm: Annotated[str | None, Option(metavar="LM", help=f"{_LM_HELP} TGT]")] = None,
     precision: Annotated[
-        Literal["auto", "float32", "bfloat16"], Option(help="auto is bfloat16 where the hardware has it.")
+        Literal["auto", "float32", "bfloat16", "int16"], Option(help="Of the products. auto is the fastest here.")
     ] = "auto",
     threads: options.Threads = None,
     device: Annotated[str, Option(metavar="NAME", help="cpu or cuda. For several GPUs, start with torchrun.")] = "auto",

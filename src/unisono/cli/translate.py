@@ -56,7 +56,8 @@ def translate(
     from unisono.decoding.journal import Translate, arriving_windows, resumable
     from unisono.decoding.settings import Translation
     from unisono.parallel import batched
-    from unisono.text.files import is_regular, read_lines, refuse_overwriting, write_whole
+    from unisono.text.claims import refuse_overwriting
+    from unisono.text.files import is_regular, read_lines, write_whole
     from unisono.text.systems import json_line
 
     refuse_overwriting([source, profile, force], [output])

@@ -58,7 +58,8 @@ def tune(
     """Learn from a tuning set how to combine these files, or how to fuse these models, and measure the gain."""
     from unisono.combining import tuning
     from unisono.combining.glossary import Glossary
-    from unisono.text.files import read_lines, refuse_overwriting
+    from unisono.text.claims import refuse_overwriting
+    from unisono.text.files import read_lines
 
     if bool(files) == bool(models):
         raise UnisonoError("Give either the systems' output files, or models with -m.")

@@ -22,7 +22,8 @@ METHOD_TITLES = {
 }
 Unit = Literal["token", "chinese-word"]
 RankWeights = Literal["reciprocal", "uniform"]
-Units = Annotated[list[float], Field(min_length=UNITS, max_length=UNITS)]
+Weight = Annotated[float, Field(ge=-1e6, le=1e6)]  # larger ones could overflow float32
+Units = Annotated[list[Weight], Field(min_length=UNITS, max_length=UNITS)]
 
 
 class Consensus(Record):
@@ -57,10 +58,10 @@ class Profile(Stored):
     language: str
     method: Method
     best_system: str
-    priors: dict[str, Annotated[float, Field(gt=0)]]  # each system's share of the vote
-    weights: dict[Method, dict[str, float]]  # of the features, for each method that was tuned
+    priors: dict[str, Annotated[Weight, Field(gt=0)]]  # each system's share of the vote
+    weights: dict[Method, dict[str, Weight]]  # of the features, for each method that was tuned
     # For selection: what a candidate earns for its chrF and its BLEU against each system.
-    affinities: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    affinities: dict[str, tuple[Weight, Weight]] = Field(default_factory=dict)
     fluent_systems: list[str] = Field(default_factory=list)  # the language model learns from these
     unit: Unit = "token"
     rank_weights: RankWeights = "reciprocal"

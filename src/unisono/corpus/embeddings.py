@@ -1,11 +1,9 @@
 """The similarity of two sides under a multilingual sentence encoder. This alone in filtering needs PyTorch."""
 
-from importlib.util import find_spec
-
 import numpy as np
 
 from unisono.corpus.spool import Block, lines_of
-from unisono.errors import UnisonoError
+from unisono.errors import require_extra
 from unisono.native import Array
 from unisono.parallel import batched
 
@@ -16,16 +14,14 @@ class Similarity:
     """The cosine of mean-pooled token vectors, as most sentence-transformers models are trained to give."""
 
     def __init__(self, model: str) -> None:
-        if not all(map(find_spec, ["torch", "transformers"])):
-            raise UnisonoError('--embeddings needs the neural extra. In the Unisono folder: pip install ".[neural]"')
+        require_extra("neural", "--embeddings")
         import torch
-        from transformers import AutoModel, AutoTokenizer
 
-        try:
-            self._tokenizer = AutoTokenizer.from_pretrained(model)
-            self._model = AutoModel.from_pretrained(model, use_safetensors=True).eval()
-        except (OSError, ValueError) as error:
-            raise UnisonoError(f"Cannot load the sentence encoder {model}: {str(error).splitlines()[0]}") from None
+        from unisono.models.folders import find_folder
+        from unisono.models.pretrained import load_pretrained
+
+        self._tokenizer = load_pretrained("AutoTokenizer", folder := find_folder(model))
+        self._model = load_pretrained("AutoModel", folder).eval()
         self._model.to("cuda" if torch.cuda.is_available() else "cpu")
 
     def __call__(self, block: Block) -> Array:

@@ -28,7 +28,8 @@ from unisono.corpus.summary import FilterSummary, Limits
 from unisono.errors import UnisonoError
 from unisono.native import Array
 from unisono.parallel import Mapper, forked_map
-from unisono.text.files import PathLike, write_whole
+from unisono.text.claims import locking
+from unisono.text.files import DRAFT, PathLike, write_whole
 from unisono.text.languages import CHINESE, language_code
 
 _SAMPLE = 10_000, 5_000_000  # the most pairs and bytes that limits are fitted to
@@ -93,6 +94,7 @@ def filter_corpus(
         learned = learn(corpus, screened.verdicts, trusted, lessons, sides, rules, similarity) if lessons else None
         job, figures = _Job(corpus, sides, rules, screened, learned), Figures()
 
+        stack.enter_context(locking(folder / f"{DRAFT}lock", folder))
         # All are drafts until the stack closes, so that a failure leaves an earlier run's files as they were.
         drafts = {key: stack.enter_context(write_whole(folder / name)) for key, name in files.items()}
         for rows, block in zip(corpus.rows, job.sorted_blocks(mapper), strict=True):

@@ -1,7 +1,7 @@
 """The files that the filter writes, and the figures that it gathers for the summary on the way."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import compress
 from json.encoder import encode_basestring
 from pathlib import Path
@@ -12,9 +12,9 @@ import numpy as np
 from unisono.corpus.settings import KEPT, RULES
 from unisono.corpus.spool import Block, lines_of, text_of
 from unisono.corpus.summary import Example, Histogram
-from unisono.errors import UnisonoError
 from unisono.native import Array
-from unisono.text.files import PathLike, read_text, refuse_overwriting
+from unisono.text.claims import refuse_overwriting, refuse_strangers
+from unisono.text.files import PathLike, read_text
 from unisono.text.languages import file_endings
 
 SUMMARY = "summary.json"
@@ -31,10 +31,8 @@ def output_names(languages: tuple[str, str], dictionary: bool, report: bool) -> 
     return names | ({"report": "report.html"} if report else {}) | {"summary": SUMMARY}
 
 
-def claim_folder(folder: Path, names: Iterable[str], inputs: Iterable[PathLike | None]) -> list[Path]:
+def claim_folder(folder: Path, names: Collection[str], inputs: Iterable[PathLike | None]) -> list[Path]:
     """Refuse to replace any file but those of an earlier run. Returns that run's files that this one will not write."""
-    if folder.exists() and not folder.is_dir():
-        raise UnisonoError(f"{folder} is a file. The output must be a folder.")
     try:
         earlier = set(json.loads(read_text(folder / SUMMARY))["files"].values())
     except (ValueError, LookupError, TypeError, AttributeError):
@@ -42,9 +40,7 @@ def claim_folder(folder: Path, names: Iterable[str], inputs: Iterable[PathLike |
     paths = [folder / name for name in names]
     stale = [path for path in folder.glob("*") if path.name in earlier and path not in paths]
     refuse_overwriting(inputs, [*paths, *stale])
-    for path in paths:
-        if path.exists() and path.name not in earlier:
-            raise UnisonoError(f"{path} exists, and `unisono filter` did not write it. Choose another folder.")
+    refuse_strangers(folder, names, earlier, "filter")
     return stale
 
 

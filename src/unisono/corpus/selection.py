@@ -23,7 +23,8 @@ from unisono.lm.kneser_ney import estimate
 from unisono.lm.model import LanguageModel
 from unisono.native import Array
 from unisono.parallel import forked_map
-from unisono.text.files import PathLike, is_regular, refuse_overwriting, write_whole
+from unisono.text.claims import refuse_overwriting
+from unisono.text.files import PathLike, is_regular, write_whole
 from unisono.text.tokens import words_of
 
 MODEL_BYTES = 20_000_000  # of text; a model of more is estimated from a random sample

@@ -22,11 +22,12 @@ from unisono.decoding.legs import Models, checked_weights, legs_of, read_models,
 from unisono.decoding.remote import open_ensemble
 from unisono.decoding.settings import Search
 from unisono.errors import UnisonoError
-from unisono.text.files import PathLike, locking, refuse_overwriting
+from unisono.text.claims import locking, refuse_overwriting, refuse_strangers
+from unisono.text.files import DRAFT, PathLike
 from unisono.text.languages import file_endings, language_code
 from unisono.text.stored import Stored
 
-_RECORD = "synthesis.json"
+_RECORD, _LOCK = "synthesis.json", f"{DRAFT}lock"
 Files = Sequence[PathLike]
 
 
@@ -106,7 +107,7 @@ def synthesize(
             "%d shards are left for other workers. The last one writes the corpus.", missing
         )
         return record
-    with locking(folder / "lock", folder, wait=True):
+    with locking(folder / _LOCK, folder, wait=True):
         blocks = map(block_of, filter(None, read_shards(shards)))
         counts = write_mix(read_aligned(real, encoding) if real else (), blocks, tag and f"<{tag}> ", alone, mixed)
         record = record.model_copy(update={"real_pairs": counts[0], "synthetic_pairs": counts[1]})
@@ -182,16 +183,15 @@ def _translators(
 
 
 def _claim(folder: Path, record: Synthesis) -> None:
-    """Only files that an earlier run recorded may be replaced."""
-    present = {path.name for path in folder.glob("*")}  # listed first, as another worker may be starting too
-    if _RECORD in present:
-        earlier = Synthesis.load(folder / _RECORD)
-        if (earlier.kind, earlier.synthetic) != (record.kind, record.synthetic) or earlier.mixed not in (
-            [],
-            record.mixed,
+    """Other workers may be starting too, so each takes its turn."""
+    refuse_strangers(folder, [], [], "synthesize")
+    with locking(folder / _LOCK, folder, wait=True):
+        earlier = Synthesis.load(folder / _RECORD) if (folder / _RECORD).exists() else None
+        if earlier and (
+            (earlier.kind, earlier.synthetic) != (record.kind, record.synthetic)
+            or earlier.mixed not in ([], record.mixed)
         ):
             raise UnisonoError(f"{folder} holds a corpus of another kind, direction or mix. Choose another folder.")
-        present -= {*earlier.synthetic, *earlier.mixed}
-    if taken := present & {*record.synthetic, *record.mixed}:
-        raise UnisonoError(f"{folder / min(taken)} exists, and `synthesize` did not write it. Choose another folder.")
-    record.save(folder / _RECORD)
+        ours = earlier.synthetic + earlier.mixed if earlier else []
+        refuse_strangers(folder, record.synthetic + record.mixed, ours, "synthesize")
+        record.save(folder / _RECORD)

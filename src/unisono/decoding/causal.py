@@ -1,16 +1,16 @@
 """A decoder-only model of transformers as a member: a language model, or an LLM with a prompt."""
 
+import inspect
 from pathlib import Path
 
 import numpy as np
 import torch
-import transformers
 from torch import Tensor
 
 from unisono.decoding.members import WAIT, Sentences, Session
-from unisono.errors import UnisonoError
 from unisono.models.cpu.products import NEVER
 from unisono.models.direction import Direction
+from unisono.models.pretrained import load_pretrained
 from unisono.models.vocabulary import HubVocabulary, Vocabulary
 from unisono.native import Array
 
@@ -29,12 +29,10 @@ class CausalMember:
         devices: tuple[torch.device, torch.device],
         dtype: torch.dtype,
     ) -> None:
-        transformers.logging.disable_progress_bar()
-        try:
-            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-            model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, trust_remote_code=False)
-        except (OSError, ValueError) as error:
-            raise UnisonoError(str(error).partition("\n")[0]) from None
+        tokenizer = load_pretrained("AutoTokenizer", folder)
+        model = load_pretrained("AutoModelForCausalLM", folder, dtype=dtype)
+        # transformers has renamed this argument, and warns of the old name.
+        self.cache_name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
         self.name, (self.device, self._output_device) = name, devices
         self.model = model.to(self.device).eval()
         self.vocabulary: Vocabulary = HubVocabulary.load(folder)
@@ -102,7 +100,7 @@ class _CausalSession:
     def __init__(self, member: CausalMember, sources: Sentences) -> None:
         inputs = member.padded(sources)
         result = member.model(**inputs, use_cache=True, logits_to_keep=1)
-        self._member, self._mask, self._cache = member, inputs["attention_mask"], result.past_key_values
+        self._member, self._mask, self._cache = member, inputs["attention_mask"], result[member.cache_name]
         self.output = result.logits[:, -1]
 
     def step(self, parents: Array, tokens: Array) -> None:
@@ -114,6 +112,6 @@ class _CausalSession:
             input_ids=ids.clamp(min=0)[:, None],
             attention_mask=self._mask,
             position_ids=self._mask.sum(1, keepdim=True) - 1,
-            past_key_values=self._cache,
+            **{self._member.cache_name: self._cache},
         )
         self.output = torch.where(moving, result.logits[:, -1], self.output[rows])

@@ -12,7 +12,8 @@ from typing import IO
 
 from unisono.decoding.settings import Translation
 from unisono.errors import UnisonoError
-from unisono.text.files import PathLike, locking
+from unisono.text.claims import locking
+from unisono.text.files import PathLike
 
 WINDOW = 2000  # lines that are sorted by length together
 _PATIENCE = 0.1  # seconds
@@ -59,7 +60,6 @@ def resumable(translate: Translate, output: PathLike, settings: str) -> Iterator
     A kept line is used again only for the same place, source text and `settings`.
     """
     path = Path(f"{output}.partial")
-    path.parent.mkdir(parents=True, exist_ok=True)
     with locking(Path(f"{path}.lock"), output):
         try:
             with path.open("a+b") as file:

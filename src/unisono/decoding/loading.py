@@ -16,7 +16,6 @@ from unisono.models.folders import find_folder, read_json, read_weights
 from unisono.models.importers import FAMILIES, import_checkpoint
 from unisono.models.importers.checkpoint import Checkpoint, Weights
 from unisono.models.placement import float_type, operations_for
-from unisono.models.spec import check_shapes
 from unisono.models.transformer import Transformer
 from unisono.text.languages import language_code
 
@@ -27,6 +26,8 @@ def blaming(name: str) -> Iterator[None]:
         yield
     except KeyError as error:
         raise UnisonoError(f"Cannot use {name}: its files lack {error}.") from None
+    except (TypeError, AttributeError, ArithmeticError, IndexError) as error:  # from values that we only pass on
+        raise UnisonoError(f"Cannot use {name}: its settings are damaged ({error}).") from None
     except UnisonoError as error:
         raise type(error)(f"Cannot use {name}: {str(error).rstrip('.')}.") from None
 
@@ -82,7 +83,7 @@ def make_member(
 ) -> TransformerMember:
     """The `devices` are those of the model and of its output layer."""
     spec, weights = checkpoint.spec, checkpoint.rename(stored)
-    check_shapes(spec, weights)
+    checkpoint.check(weights)
     weights = balance_output(spec, weights) if precision == "int8" else weights
     operations = {device: operations_for(spec, device, precision) for device in set(devices)}
     return TransformerMember(name, checkpoint, Transformer(spec, weights, *(operations[own] for own in devices)))

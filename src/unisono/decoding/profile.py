@@ -23,8 +23,8 @@ class EnsembleProfile(Stored):
     kind: Literal["ensemble"] = "ensemble"
     weights: dict[str, Annotated[float, Field(ge=0)]]
     fusion: Literal["arithmetic", "geometric", "vote"]
-    length_penalty: float
-    length_slope: float = 0.0
+    length_penalty: float = Field(ge=0, le=10)
+    length_slope: float = Field(default=0.0, ge=-1, le=1)
     best_member: str = ""
     chosen: str = ""  # among the outcomes
     outcomes: dict[str, Outcome] = Field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import weakref
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -32,6 +33,7 @@ class RemoteEnsemble(Ensemble):
         super().__init__(models, **here)
         names = read_models(models)
         self._cluster, self._arguments = cluster, {"models": names} | options | {"threads": options.get("threads") or 1}
+        weakref.finalize(self, cluster.close)
         self.window *= cluster.slots()
 
     def search(

@@ -67,7 +67,7 @@ class Search:
         return limits
 
     def alphas(self, texts: Sequence[str]) -> Array:
-        sizes = np.array([len(text.encode()) for text in texts])
+        sizes = np.array([len(text.encode()) or 1 for text in texts])
         alphas: Array = np.maximum(0, self.length_penalty + self.length_slope * np.log2(sizes / 100))
         return alphas
 

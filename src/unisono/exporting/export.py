@@ -3,7 +3,6 @@
 import random
 from collections.abc import Iterable
 from importlib import import_module
-from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import numpy as np
 import torch
 
 from unisono.decoding.loading import blaming
-from unisono.errors import UnisonoError
+from unisono.errors import UnisonoError, require_extra
 from unisono.models.direction import Direction
 from unisono.models.folders import find_folder, read_weights
 from unisono.models.importers import import_checkpoint
@@ -38,14 +37,15 @@ def export(
     """Returns how many tokens of greedy translations were checked. Without a `sample`, the text is random words."""
     if format not in FORMATS:
         raise UnisonoError(f"Unknown format {format!r}. Choose from {', '.join(FORMATS)}.")
-    if not find_spec(format):
-        raise UnisonoError('This needs the ctranslate2 extra. In the Unisono folder: pip install ".[ctranslate2]"')
+    if format == "ctranslate2":
+        require_extra(format, "This format")
     folder, writer = find_folder(model), import_module(f"unisono.exporting.to_{format}")
     source, target = usual_languages(folder, source_language, target_language)
     with blaming(str(model)):
         # Any language serves to compare two decoders. With none named, the commonest two stand in.
         prompt = None if source and target else "{text}"
         checkpoint = import_checkpoint(folder, Direction(source or "en", target or "de", prompt))
+        checkpoint.check(checkpoint.rename(read_weights(folder)))
     lines = list(islice(filter(str.strip, sample), _LINES)) or _random_lines(checkpoint)
     sources = [checkpoint.encode_source(line.strip())[-checkpoint.spec.max_positions :] for line in lines]
     with new_folder(output) as draft:

@@ -19,8 +19,7 @@ from unisono.models.folders import (
 from unisono.models.importers import bart_layout
 from unisono.models.importers.checkpoint import Checkpoint
 from unisono.models.importers.own import VOCABULARY, is_own, named_pieces
-
-transformers.logging.disable_progress_bar()
+from unisono.models.pretrained import load_pretrained
 
 
 def write(folder: Path, checkpoint: Checkpoint, output: Path) -> None:
@@ -74,7 +73,7 @@ def write_tokenizer(folder: Path, output: Path) -> None:
 
 def translate(folder: Path, checkpoint: Checkpoint, sources: list[list[int]], limit: int) -> list[list[int]]:
     """Greedily, with nothing banned but what the family's decoders always ban."""
-    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False)
+    model = load_pretrained("AutoModelForSeq2SeqLM", folder, dtype=torch.float32)
     marian = read_json(folder / "config.json")["model_type"] == "marian"
     model.generation_config = transformers.GenerationConfig(
         max_new_tokens=limit,

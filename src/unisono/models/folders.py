@@ -60,7 +60,7 @@ def read_json(path: Path, optional: bool = False) -> dict[str, Any]:
     text = read_text(path)
     try:
         return dict(json.loads(text))
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         raise UnisonoError(f"{path} is damaged: {error}.") from None
 
 

@@ -22,6 +22,16 @@ from unisono.errors import UnisonoError
 Activation = Literal["relu", "gelu", "gelu_tanh", "silu"]
 
 
+_LARGEST = {
+    "width": 16_384,
+    "max_positions": 16_384,
+    "layers": 256,
+    "heads": 512,
+    "head_size": 8192,
+    "feed_forward": 1 << 17,
+}
+
+
 @dataclass(frozen=True)
 class Stack:
     layers: int
@@ -43,6 +53,18 @@ class Spec:
     epsilon: float = 1e-5
     embedding_scale: float = 1.0
     scaled_attention: bool = True
+
+    def __post_init__(self) -> None:
+        sizes = [("width", self.width), ("max_positions", self.max_positions)]
+        for name, size in [*sizes, *vars(self.encoder).items(), *vars(self.decoder).items()]:
+            least = 8 if name == "max_positions" else 1  # room for tags, a word and the end
+            if type(size) is not int or not least <= size <= _LARGEST[name]:
+                raise UnisonoError(
+                    f"its {name} must be a whole number from {least} to {_LARGEST[name]:,}, not {size!r}"
+                )
+        for name, most in ("epsilon", 1), ("embedding_scale", _LARGEST["width"]):
+            if not 0 < getattr(self, name) <= most:
+                raise UnisonoError(f"its {name} must be above 0 and at most {most:,}, not {getattr(self, name)!r}")
 
 
 def check_shapes(spec: Spec, weights: Mapping[str, Tensor]) -> None:

@@ -95,12 +95,12 @@ class HubVocabulary:
 
     @classmethod
     def load(cls, folder: Path) -> "HubVocabulary":
-        try:
-            if (folder / "tokenizer.json").exists():
-                return cls(tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")))
-            from transformers import AutoTokenizer  # converts the older files
+        if not (folder / "tokenizer.json").exists():
+            from unisono.models.pretrained import load_pretrained  # transformers converts the older files
 
-            return cls(AutoTokenizer.from_pretrained(folder, trust_remote_code=False).backend_tokenizer)
+            return cls(load_pretrained("AutoTokenizer", folder).backend_tokenizer)
+        try:
+            return cls(tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")))
         except Exception as error:  # the library raises nothing narrower
             raise UnisonoError(f"Cannot read the tokenizer in {folder}: {error}") from None
 

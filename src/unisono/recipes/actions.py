@@ -3,13 +3,14 @@
 A system's folder holds its output as dev.txt and test.txt, and system.json.
 """
 
+import shlex
 import shutil
 import time
 from pathlib import Path
 from typing import Any
 
 import unisono
-from unisono.recipes.systems import System, read_output
+from unisono.recipes.systems import System, read_output, translate_command
 from unisono.text.files import read_lines, write_lines
 
 
@@ -49,7 +50,10 @@ def translate(
         start = time.process_time()
         write_lines(folder / f"{name}.txt", ensemble.translate(read_lines(source), beam, length_penalty=length_penalty))
         seconds = time.process_time() - start
-    System(models=[Path(model).name for model in ensemble.models], seconds=seconds).save(folder / "system.json")
+    command = translate_command(folder.parent.parent, **options, beam=beam, length_penalty=length_penalty)
+    System(models=[Path(model).name for model in ensemble.models], seconds=seconds, command=command).save(
+        folder / "system.json"
+    )
 
 
 def tune(
@@ -60,7 +64,7 @@ def tune(
     profile = unisono.tune_ensemble(pool, source, reference, to=options["target_language"], beam=beam, budget=budget)
     profile.save(folder / "profile.json")
     del pool
-    translate(folder, threads, dev, test, beam, profile=profile, **options)
+    translate(folder, threads, dev, test, beam, profile=str(folder / "profile.json"), **options)
 
 
 def combine(folder: Path, threads: int, systems: dict[str, str], dev: list[str], test: str, to: str) -> None:
@@ -71,8 +75,10 @@ def combine(folder: Path, threads: int, systems: dict[str, str], dev: list[str],
     profile.save(folder / "profile.json")
     for split, source in ("dev", dev[0]), ("test", test):
         write_lines(folder / f"{split}.txt", unisono.combine(outputs(split), to, read_lines(source), profile))
+    files, stored = (f"{name}.txt" for name in systems), folder.relative_to(folder.parent.parent) / "profile.json"
+    command = shlex.join(["unisono", "combine", *files, "--to", to, "--source", "source.txt", "--profile", str(stored)])
     # Its own dev output has seen the reference, so it would flatter a choice.
-    System(dev_bleu=profile.trials[profile.method]["bleu"].score).save(folder / "system.json")
+    System(dev_bleu=profile.trials[profile.method]["bleu"].score, command=command).save(folder / "system.json")
 
 
 def choose(folder: Path, threads: int, systems: dict[str, str], dev: list[str], test: str, to: str) -> None:

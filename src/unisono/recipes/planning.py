@@ -66,9 +66,10 @@ class _PairPlan:
                 made = [own.file for own in files if isinstance(own, Made)]
                 self._step("select", name, files=texts, names=made, keep=entry.keep, method=entry.method, **like)
             case r.Synthesize():
-                options = entry.model_dump(include={"tag", "sample", "keep", "judge"})
+                options = self._route(entry) | entry.model_dump(include={"tag", "sample", "keep", "judge"})
+                options |= {"beam": entry.beam} if entry.beam else {}
                 real = entry.real and names.pairs(entry.real)
-                self._step("synthesize", name, **self._route(entry), real=real, **options, **languages)
+                self._step("synthesize", name, real=real, **options, **languages)
 
     def _route(self, entry: r.Synthesize) -> dict[str, Any]:
         names, file = self._names, self._names.recipe.file

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from unisono.errors import UnisonoError
 from unisono.parallel import WATCHER
 from unisono.recipes.steps import Stamp, read_stamp, stamp_path
-from unisono.text.files import locking
+from unisono.text.claims import locking
 
 _RESUMABLE = ("train", "synthesize")
 

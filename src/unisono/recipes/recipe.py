@@ -60,6 +60,7 @@ class Synthesize(Entry):
     real: str | None = None
     tag: str | None = None
     sample: bool = False
+    beam: int | None = Field(default=None, ge=1, le=1000)  # if not that of [decoding]
     keep: float = Field(default=1, gt=0, le=1)
     judge: Literal["score", "round-trip"] = "score"
 

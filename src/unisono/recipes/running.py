@@ -16,7 +16,8 @@ from unisono.recipes.recipe import KINDS, read_recipes
 from unisono.recipes.scheduling import Statuses, run_steps, survey
 from unisono.recipes.steps import Ledger, Step
 from unisono.recipes.workers import ClusterWorkers, LocalWorkers, Workers
-from unisono.text.files import PathLike, copy_whole, locking, read_text
+from unisono.text.claims import locking, refuse_strangers
+from unisono.text.files import PathLike, copy_whole, read_text
 
 _PRODUCTS = "results.json", "report.html"
 _MARK = "steps/made-by-unisono"
@@ -51,8 +52,7 @@ def run_recipe(
     ledger = Ledger(folder / "steps")
     if dry_run:
         return Outcome(survey(plan.steps, ledger), {})
-    if not (folder / _MARK).exists() and (taken := [name for name in _PRODUCTS if (folder / name).exists()]):
-        raise UnisonoError(f"{folder / taken[0]} exists, and `run` did not write it. Choose another folder.")
+    refuse_strangers(folder, _PRODUCTS, _PRODUCTS if (folder / _MARK).exists() else (), "run")
     with ExitStack() as stack:
         workers: Workers = (
             ClusterWorkers(stack.enter_context(closing(Cluster(cluster)))) if cluster else LocalWorkers(cores)

@@ -19,7 +19,7 @@ from unisono.errors import UnisonoError
 
 PathLike = str | os.PathLike[str]
 Item = TypeVar("Item")
-MAX_LINE_LENGTH = 1_000_000
+MAX_LINE_LENGTH, MAX_SETTINGS_BYTES = 1_000_000, 256 << 20
 DRAFT = ".unisono-"  # begins the name of whatever is not yet whole
 
 
@@ -76,8 +76,13 @@ def digest(path: PathLike) -> str:
 
 def read_text(path: PathLike) -> str:
     """A whole file of settings."""
+    content = bytearray()
+    for chunk in _read_bytes(path):
+        content += chunk
+        if len(content) > MAX_SETTINGS_BYTES:
+            raise UnisonoError(f"{path} is too large for a file of settings: over {MAX_SETTINGS_BYTES >> 20} MB.")
     try:
-        return str(webencodings.decode(b"".join(_read_bytes(path)), "utf-8", errors="strict")[0])
+        return str(webencodings.decode(bytes(content), "utf-8", errors="strict")[0])
     except UnicodeDecodeError:
         raise UnisonoError(f"{path} is not UTF-8 text.") from None
 
@@ -177,31 +182,3 @@ def new_folder(path: PathLike) -> Iterator[Path]:
                 own.rename(target / own.name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-
-
-@contextmanager
-def locking(lock_file: Path, output: PathLike, wait: bool = False) -> Iterator[None]:
-    """Keep a second run away from `output`. The lock goes with its process, however that ends."""
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(lock_file, blocking=wait)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise UnisonoError(f"Another run is writing {output}. Wait for it, or choose another path.") from None
-    try:
-        yield
-    finally:
-        lock.release()
-        lock_file.unlink(missing_ok=True)
-
-
-def refuse_overwriting(inputs: Iterable[PathLike | None], outputs: Iterable[PathLike | None]) -> None:
-    """Stop before an output replaces an input or another output."""
-    taken = {Path(path).resolve() for path in inputs if path and Path(path).is_file()}
-    for path in outputs:
-        if not path or str(path) == "-" or Path(path).is_char_device():
-            continue
-        if Path(path).resolve() in taken:
-            raise UnisonoError(f"{path} is already an input or output of this command. Choose another path.")
-        taken.add(Path(path).resolve())

@@ -12,15 +12,17 @@ from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
 from unisono.errors import UnisonoError
-from unisono.models.cpu import allocator, products
+from unisono.models.cpu import allocator
 from unisono.models.cpu.operations import supports
 from unisono.models.importers.checkpoint import Checkpoint, Weights
 from unisono.models.transformer import Tokens, Transformer
+from unisono.native import Array
 from unisono.training.batches import Lesson
 from unisono.training.cpu.operations import CpuTrainingOperations
 from unisono.training.operations import TrainingOperations
 from unisono.training.optimizer import Optimizer
 from unisono.training.settings import Settings
+from unisono.training.shortlist import Shortlist
 from unisono.training.store import Pairs
 from unisono.training.team import Team
 
@@ -39,8 +41,13 @@ class _Model(torch.nn.Module):
         self._checkpoint, self._weights = checkpoint, weights
         self.learned = torch.nn.ParameterList(weights.values())
 
-    def forward(self, operations: TrainingOperations, source: Tokens, target: Tokens) -> Tensor:
-        model = Transformer(self._checkpoint.spec, self._checkpoint.rename(self._weights), operations, operations)
+    def forward(
+        self, operations: TrainingOperations, source: Tokens, target: Tokens, shortlist: Shortlist | None
+    ) -> Tensor:
+        weights = self._checkpoint.rename(self._weights)
+        model = Transformer(
+            self._checkpoint.spec, shortlist.cut(weights) if shortlist else weights, operations, operations
+        )
         return model.force(source, target, np.arange(len(source.bounds) - 1))
 
 
@@ -53,8 +60,16 @@ def lanes_for(team: Team, settings: Settings) -> int:
 
 class Learner:
     def __init__(
-        self, checkpoint: Checkpoint, weights: Weights, settings: Settings, team: Team, dtype: torch.dtype, lanes: int
+        self,
+        checkpoint: Checkpoint,
+        weights: Weights,
+        settings: Settings,
+        team: Team,
+        dtype: torch.dtype,
+        lanes: int,
+        targets: Array | None = None,
     ) -> None:
+        """`targets` are the distinct tokens that lessons ask for, unless they are plain. A shortlist needs them."""
         self.weights: Weights = {
             name: torch.nn.Parameter(tensor.to(team.device, copy=True)) for name, tensor in weights.items()
         }
@@ -70,6 +85,9 @@ class Learner:
             # Some families store tensors that they never read, such as Marian's positions.
             self._model = DistributedDataParallel(self._model, find_unused_parameters="embedding" not in weights)
         self._pool = ThreadPoolExecutor(min(self._lanes, team.threads), "unisono-train", self._start_thread)
+        self._targets = targets
+        self._shortlist: Shortlist | None = None  # of the present update
+        self._vocabulary_size = len(checkpoint.rename(weights)["output.weight"])
         allocator.settle()
 
     def _start_thread(self) -> None:
@@ -79,9 +97,10 @@ class Learner:
     def _pass(self, part: Lesson, share: float, seed: int) -> tuple[Tensor, Tensor, Tensor]:
         """The logits, their gradient if a target token of weight 1 counts as `share`, and their weighted loss."""
         source, target, gold = part.pairs.sides()
-        settings = self._plain if part.plain else self._settings
+        settings, shortlist = (self._plain, None) if part.plain else (self._settings, self._shortlist)
         operations = self._operations(self._team.device, self._dtype, settings, seed)
-        logits = self._model(operations, source, target)
+        logits = self._model(operations, source, target, shortlist)
+        gold = shortlist.columns_of(gold) if shortlist else gold
         weights = (target.positions >= self._forced) * part.weights.repeat(np.diff(target.bounds))
         gradient, losses = operations.loss(logits, gold, (weights * share).astype(np.float32))
         return logits, gradient, losses @ torch.from_numpy(weights).to(losses)
@@ -104,7 +123,9 @@ class Learner:
         """The gradient of the loss for each target token, the summed loss, and the weighted number of tokens."""
         tokens = sum(self._tokens(lesson) for lesson in lessons if not lesson.plain)
         parts = [part for lesson in lessons for part in self._parts(lesson, self._lanes * self._team.size)]
-        seeds = np.random.SeedSequence([self._settings.seed, step]).generate_state(len(parts)).tolist()
+        seeds = np.random.SeedSequence(key := [self._settings.seed, step]).generate_state(len(parts)).tolist()
+        if self._targets is not None and self._settings.shortlist < 1:
+            self._shortlist = Shortlist.draw(self._targets, self._vocabulary_size, self._settings.shortlist, key)
         work = self._across_processes if self._team.size > 1 else self._in_lane
         losses, by_lane = zip(*self._in_lanes(lambda lane: work(parts, seeds, 1 / tokens, lane)), strict=True)
         gradients, names = by_lane[0], self._by_size(by_lane[0])
@@ -178,13 +199,3 @@ class Learner:
             return sum(float(self._pass(part, 0, 0)[2]) for part in parts[lane :: self._lanes])
 
         return sum(self._in_lanes(work)) / self._tokens(lesson)
-
-
-def choose_type(precision: str, device: torch.device) -> torch.dtype:
-    """Of the products. bfloat16 has float32's range, so the loss needs no scaling."""
-    if precision not in ("auto", "float32", "bfloat16"):
-        raise UnisonoError(f"Training cannot use the precision {precision!r}. Choose auto, float32 or bfloat16.")
-    if precision != "auto":
-        return getattr(torch, precision)  # type: ignore[no-any-return]
-    native = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else products.has_native_bfloat16()
-    return torch.bfloat16 if native else torch.float32

@@ -11,6 +11,7 @@ from unisono.models.operations import Distances
 from unisono.models.spec import Spec, Stack
 from unisono.models.torch_operations import Affine, TorchOperations
 from unisono.native import Array
+from unisono.training.precision import arithmetic
 from unisono.training.settings import Settings
 
 
@@ -18,7 +19,8 @@ class TrainingOperations(TorchOperations):
     """For one pass. Weights stay in float32, and products cast them to `dtype` as they go."""
 
     def __init__(self, device: torch.device, dtype: torch.dtype, settings: Settings, seed: int) -> None:
-        super().__init__(device, dtype)
+        stored, self._product = arithmetic(dtype)
+        super().__init__(device, stored)
         self._settings, self._attention_dropout = settings, settings.attention_dropout
         self._seed(seed)
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from unisono.models.cpu.products import multiply
+from unisono.training.precision import Multiply, arithmetic
 from unisono.training.settings import Settings
 
 _MOMENTUM = 0.85  # the usual 0.95 lags in runs of a few thousand updates
@@ -19,7 +19,7 @@ def learning_rate(settings: Settings, step: int, progress: float) -> float:
     return float(settings.rate * rise * fall)
 
 
-def orthogonalize(matrix: Tensor) -> Tensor:
+def orthogonalize(matrix: Tensor, multiply: Multiply) -> Tensor:
     """Push the singular values towards 1, by Newton-Schulz iteration."""
     wide = len(matrix) <= matrix.shape[1]
     x, (a, b, c) = matrix if wide else matrix.T, _QUINTIC
@@ -37,7 +37,8 @@ def orthogonalize(matrix: Tensor) -> Tensor:
 
 class Optimizer:
     def __init__(self, weights: dict[str, Tensor], settings: Settings, dtype: torch.dtype) -> None:
-        self._weights, self._decay, self._dtype = weights, settings.weight_decay, dtype
+        self._weights, self._decay = weights, settings.weight_decay
+        self._dtype, self._multiply = arithmetic(dtype)
         self.state = {f"mean/{name}": torch.zeros_like(weight) for name, weight in weights.items()}
         for name, weight in weights.items():
             table = any(word in name for word in ("embed", "shared", "lm_head", "distance", "bias"))
@@ -51,7 +52,7 @@ class Optimizer:
             weight.mul_(1 - rate * self._decay)
         if (square := self.state.get(f"square/{name}")) is None:
             mean.lerp_(gradient, 1 - _MOMENTUM)
-            change = orthogonalize(gradient.lerp_(mean, _MOMENTUM).to(self._dtype))
+            change = orthogonalize(gradient.lerp_(mean, _MOMENTUM).to(self._dtype), self._multiply)
             weight.add_(change, alpha=-rate * 0.2 * max(weight.shape) ** 0.5)  # about the size of Adam's step
         else:
             mean.lerp_(gradient, 1 - _BETAS[0])

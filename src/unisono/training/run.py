@@ -21,7 +21,8 @@ from torch import Tensor
 from unisono.errors import UnisonoError
 from unisono.models.folders import WEIGHTS, checkpoints_of, copy_settings, write_tensors
 from unisono.report.plots import learning_curve
-from unisono.text.files import DRAFT, copy_whole, locking, new_folder, write_whole
+from unisono.text.claims import locking
+from unisono.text.files import DRAFT, copy_whole, new_folder, write_whole
 from unisono.text.stored import Record, Stored
 from unisono.training.batches import Cursor
 from unisono.training.corpora import Corpus
@@ -101,7 +102,7 @@ class Run:
             )
 
     def held(self) -> AbstractContextManager[None]:
-        return locking(self.folder / "lock", self.folder)
+        return locking(self.folder / "run.lock", self.folder)
 
     def resume(self) -> Progress:
         """Put the folder back as it was when the state was last saved."""

@@ -48,6 +48,10 @@ class Settings(Shape):
         default=0.1, ge=0, lt=1, description="The share of each target that is spread evenly."
     )
 
+    shortlist: float = Field(
+        default=1, gt=0, le=1, description="Score only this share of the tokens that no target has, such as 0.1."
+    )
+
     optimizer: Literal["muon", "adam"] = Field(
         default="muon", description="With muon, embeddings and norms still use Adam."
     )

@@ -80,14 +80,16 @@ def write_store(folder: Path, corpus: Corpus, checkpoint: Checkpoint, max_length
         return Pairs.encode(texts, checkpoint, max_length), len(texts)
 
     folder.mkdir(parents=True)
-    sizes, read = [], 0
+    sizes, read, targets = [], 0, np.empty(0, np.int32)
     for number, parts in enumerate(batched(forked_map(encode, batched(corpus.pairs(), 5000)), _SHARD_PAIRS // 5000)):
         shard = Pairs.join([pairs for pairs, _ in parts])
         for name, array in shard._asdict().items():
             np.save(folder / f"{number}.{name}.npy", array)
         sizes.append(len(shard.lengths))
+        targets = np.union1d(targets, shard.ids[np.tile([False, True], sizes[-1]).repeat(shard.lengths.ravel())])
         read += sum(count for _, count in parts)
     np.save(folder / "bounds.npy", bounds_of(sizes))
+    np.save(folder / "targets.npy", targets)
     if not sum(sizes):
         raise UnisonoError(f"{corpus.source} has no pair with 1 to {max_length} tokens on each side.")
     if skipped := read - sum(sizes):
@@ -97,6 +99,7 @@ def write_store(folder: Path, corpus: Corpus, checkpoint: Checkpoint, max_length
 class Store:
     def __init__(self, folder: Path) -> None:
         self._folder, self._bounds = folder, np.load(folder / "bounds.npy")
+        self.targets: Array = np.load(folder / "targets.npy")  # the distinct tokens of the target side
 
     def __len__(self) -> int:
         return int(self._bounds[-1])

@@ -7,6 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from unisono.decoding.legs import serves
 from unisono.decoding.loading import blaming
 from unisono.errors import UnisonoError
@@ -15,15 +17,15 @@ from unisono.models.folders import find_folder, model_digest
 from unisono.models.importers import import_checkpoint
 from unisono.models.importers.checkpoint import Checkpoint
 from unisono.models.importers.own import trained_with_muon
-from unisono.models.spec import check_shapes
 from unisono.text.files import PathLike
 from unisono.training import start
 from unisono.training.batches import batches
 from unisono.training.corpora import Corpus, make_corpus
 from unisono.training.dual import Game, Side, round_trip_reader
 from unisono.training.fluency import fluency_digest, load_fluency
-from unisono.training.learner import Learner, choose_type, lanes_for
+from unisono.training.learner import Learner, lanes_for
 from unisono.training.loop import Loop
+from unisono.training.precision import choose_type
 from unisono.training.run import Plan, Progress, Run
 from unisono.training.settings import choose_settings
 from unisono.training.store import Pairs, Store, write_store
@@ -76,16 +78,16 @@ def train(
     if init and vocabulary:
         raise UnisonoError("A fine-tuned model keeps its parent's vocabulary. Give --init or --vocabulary, not both.")
     parent, lender = (find_folder(model) if model else None for model in (init, vocabulary))
-    chosen = choose_settings(
-        preset, settings, fine_tuning=bool(parent), gently=bool(parent and not trained_with_muon(parent))
-    )
+    after_adam = bool(parent and not trained_with_muon(parent))
+    chosen = choose_settings(preset, settings, fine_tuning=bool(parent), gently=after_adam)
     monolingual, lms = main.sides() if chosen.dual else [], [source_lm, target_lm]
     if chosen.dual and not parent:
         raise UnisonoError("Dual learning starts from a model that translates both ways. Name it with --init.")
     if any(lms) and not chosen.dual:
         raise UnisonoError("Language models reward dual learning alone. Add --dual.")
     texts = monolingual + texts[chosen.dual :]
-    dtype, dev_set = choose_type(precision, team.device), dev_text and DevSet(dev_text, str(team.device), team.threads)
+    dtype = choose_type(precision, team.device, only_muon=chosen.optimizer == "muon" and not after_adam)
+    dev_set = dev_text and DevSet(dev_text, str(team.device), team.threads)
 
     def describe(folder: Path) -> None:
         if parent:
@@ -125,10 +127,11 @@ def train(
         checkpoint = _reader(run.folder, main)
         weights = start.parent_weights(parent) if parent else start.new_weights(chosen, len(checkpoint.target.numbers))
         with blaming(str(init)):
-            check_shapes(checkpoint.spec, checkpoint.rename(weights))
-        learner = Learner(checkpoint, weights, chosen, team, dtype, progress.lanes)
-        del weights
+            checkpoint.check(checkpoint.rename(weights))
         stores = [Store(run.work / str(number)) for number in range(len(texts))]
+        targets = np.unique(np.concatenate([store.targets for store in stores]))
+        learner = Learner(checkpoint, weights, chosen, team, dtype, progress.lanes, targets)
+        del weights
         paired = slice(len(monolingual), None)
         stream = batches(stores[paired], [corpus.weight for corpus in texts[paired]], chosen, progress.cursor)
         if monolingual:

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from unisono.errors import UnisonoError
-from unisono.models.spec import Activation, Spec
+from unisono.models.spec import Activation, Spec, check_shapes
 from unisono.models.vocabulary import Vocabulary
 
 Config = dict[str, Any]
@@ -32,6 +32,17 @@ class Checkpoint:
     end: int
     languages: tuple[str | None, str | None] = (None, None)  # of a model that knows only one direction
     source: Vocabulary | None = None  # where it differs from the target's
+
+    def check(self, weights: Weights) -> None:
+        """Of our names. The kernels trust token numbers as they do sizes."""
+        check_shapes(self.spec, weights)
+        sides = {"encoder": (self.source or self.target, []), "decoder": (self.target, [*self.start, self.end])}
+        for side, (vocabulary, more) in sides.items():
+            tokens = [*vocabulary.numbers.values(), *more]
+            if {*map(type, tokens)} != {int} or not 0 <= min(tokens) <= max(tokens) < len(weights[f"{side}.embedding"]):
+                raise UnisonoError("its vocabulary or its special tokens do not fit its weights")
+        if self.end not in self.target.numbers.values():
+            raise UnisonoError("its end token is not in its vocabulary")
 
 
 def activation(name: str) -> Activation:

@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from unisono.models.cpu.products import as_array, multiply
+from unisono.models.cpu.products import as_array
 from unisono.models.cpu.simd import LANES
 from unisono.models.operations import View
 from unisono.models.spec import Spec, Stack
 from unisono.native import Array
 from unisono.training.cpu import attention, kernels
+from unisono.training.precision import Multiply
 
 _NO_TERMS = np.empty((0, 0, 0), np.float32)
 
@@ -27,14 +28,15 @@ class Product(Function):
     """`operand @ weight.T`"""
 
     @staticmethod
-    def forward(context: Any, operand: Tensor, weight: Tensor) -> Tensor:
+    def forward(context: Any, operand: Tensor, weight: Tensor, multiply: Multiply) -> Tensor:
         context.save_for_backward(operand, weight)
+        context.multiply = multiply
         return multiply(operand, weight.T)
 
     @staticmethod
-    def backward(context: Any, d_product: Tensor) -> tuple[Tensor, Tensor]:
+    def backward(context: Any, d_product: Tensor) -> tuple[Tensor, Tensor, None]:
         operand, weight = context.saved_tensors
-        return multiply(d_product, weight), multiply(d_product.T, operand)
+        return context.multiply(d_product, weight), context.multiply(d_product.T, operand), None
 
 
 class AddNorm(Function):

@@ -74,8 +74,8 @@ class CpuTrainingOperations(TrainingOperations):
         weight, bias = linear
         if self._dtype == torch.bfloat16:
             return super().multiply(operand, linear)
-        product: Tensor = Product.apply(operand, weight)
-        return product if bias is None else product + bias
+        product: Tensor = Product.apply(operand, weight, self._product)
+        return product if bias is None else product.add_(bias)
 
     def prepare_view(self, view: View) -> Any:
         return view
