@@ -8,6 +8,11 @@ from pathlib import Path
 import pytest
 import sacrebleu
 import toys
+from typer.main import get_command
+from typer.testing import CliRunner
+
+import unisono
+from unisono.cli import app
 
 ROOT = Path(__file__).parent.parent
 
@@ -81,15 +86,34 @@ def test_help_states_the_length_penalty(run):
     assert "((5 + length) / 6)" in " ".join(run("translate", "--help").stdout.split())
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/combining.md", "docs/translating.md", "docs/training.md", "docs/recipes.md"]
-)
-def test_the_commands_in_the_docs_run(run, tmp_path, page):
+PAGES = ["README.md", *(str(path.relative_to(ROOT)) for path in sorted(ROOT.glob("docs/**/*.md")))]
+
+
+def commands_in(page):
+    return re.findall(r"^unisono (.*)", (ROOT / page).read_text().replace("\\\n", ""), re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands_in(page)])
+def test_the_commands_in_the_docs_run(tmp_path, page, monkeypatch):
+    """In this process, to spare the start-ups."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "recipes", tmp_path / "recipes")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    commands = re.findall(r"^unisono (.*)", (ROOT / page).read_text().replace("\\\n", ""), re.MULTILINE)
-    assert commands
-    for command in commands:
+    for command in commands_in(page):
         words = [
             path for word in shlex.split(command) for path in (sorted(tmp_path.glob(word)) if "*" in word else [word])
         ]
-        run(*words, status=int(words[0] == "check"))
+        done = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+        assert done.exit_code == (words[0] == "check"), f"{command}: {done.output}"
+
+
+def test_the_docs_links_lead_somewhere_and_the_reference_is_complete():
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\(([^)#:]*)(?:#([\w-]+))?\)", (ROOT / page).read_text()):
+            target = (ROOT / page).parent / file if file else ROOT / page
+            assert target.exists(), f"{page}: {file}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in headings], page
+    reference = (ROOT / "docs/reference.md").read_text()
+    assert [name for name in (*unisono.__all__, *get_command(app).commands) if f"`{name}" not in reference] == []
