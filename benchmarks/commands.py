@@ -6,12 +6,12 @@ made the same call on 10 lines before. Memory is the CLI's largest process.
 """
 
 import argparse
-import os
 import random
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import chdir
 from pathlib import Path
 
 from timing import time_process
@@ -81,22 +81,22 @@ def jobs(given):
             lambda out: unisono.filter_corpus("source", "target", out, **way),
         ),
         "translate": (
-            50,
+            30,
             f"translate {hub} -i source -o OUT",
             lambda _: unisono.Ensemble(model, **way).translate(lines("source")),
         ),
-        "tune -m": (20, f"tune {hub} --source source --ref target -o OUT", tune_ensemble),
+        "tune -m": (15, f"tune {hub} --source source --ref target -o OUT", tune_ensemble),
         "synthesize": (
-            50,
+            30,
             f"synthesize distil source {hub} -o OUT",
             lambda out: unisono.synthesize("distil", "source", out, models=model, **way),
         ),
         "train": (
-            200,
+            100,
             f"train source target {WAY} --epochs 1 -o OUT",
             lambda out: unisono.train("source", "target", out, epochs=1, **way),
         ),
-        "run": (200, "run ../recipe --data . -o OUT", lambda out: unisono.run_recipe("../recipe", ".", out)),
+        "run": (100, "run ../recipe --data . -o OUT", lambda out: unisono.run_recipe("../recipe", ".", out)),
         "average": (None, "average ../run -o OUT", lambda out: unisono.average("../run", out)),
         "export": (
             None,
@@ -126,16 +126,15 @@ def write_inputs(folder, pairs, count):
         write_lines(folder / name, content)
 
 
-def time_call(call):
-    """In the folder of an input, beside that of 10 lines."""
-    here = Path.cwd()
-    for folder in here.with_name("10"), here:
-        os.chdir(folder)
-        with tempfile.TemporaryDirectory() as scratch:
-            start = time.perf_counter()
-            call(Path(scratch, "out"))
-            seconds = time.perf_counter() - start
-    return seconds
+def time_call(call, folder):
+    with chdir(folder), tempfile.TemporaryDirectory() as scratch:
+        start = time.perf_counter()
+        call(Path(scratch, "out"))
+        return time.perf_counter() - start
+
+
+def sizes(usual):
+    return [10, usual, 10 * usual] if usual else [10]
 
 
 def main():
@@ -149,7 +148,8 @@ def main():
     parser.add_argument("--call", help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.call:
-        print(time_call(jobs(given)[given.call][2]))
+        usual, _, call = jobs(given)[given.call]
+        print(*[time_call(call, str(count)) for count in (10, *sizes(usual))][1:])
         return
     pairs = [[side.split() for side in pair] for pair in zip(lines(given.source), lines(given.target), strict=True)]
     itself = [sys.executable, Path(__file__).resolve(), given.source, given.target, given.source_language]
@@ -174,10 +174,9 @@ def main():
         for name, (usual, command, call) in jobs(given).items():
             if given.only and name not in given.only:
                 continue
-            counts = [10, usual, 10 * usual] if usual else [10]
             cli(command, 10)  # compiles what it needs
-            seconds, megabytes = zip(*(cli(command, count) for count in counts), strict=True)
-            calls = [float(subprocess.check_output([*itself, name], cwd=inputs(count))) for count in counts if call]
+            seconds, megabytes = zip(*(cli(command, count) for count in sizes(usual)), strict=True)
+            calls = map(float, subprocess.check_output([*itself, name], cwd=scratch).split()) if call else ()
             cells = (" / ".join(f"{own:.2f}" for own in row) for row in (seconds, calls))
             print(f"| {name} | {usual or ''} | {' | '.join(cells)} | {' / '.join(map(str, megabytes))} |", flush=True)
 

@@ -118,6 +118,7 @@ def test_a_glossary_overrules_the_majority(method):
     [
         ["folder\tOrdner", "hard disk\tFestplatte, intern"],
         ["Our terms", "", "Source;Target", "folder;Ordner", ";", "hard disk;Festplatte, intern"],
+        [";folder;;Ordner", ";hard disk;;Festplatte, intern"],
         ["en,de,note", "Folder, Ordner,", 'hard disk,"Festplatte, intern",x'],
     ],
 )

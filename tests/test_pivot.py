@@ -39,7 +39,7 @@ def test_the_second_leg_fuses_over_the_best_pivots(polyglot):
 @given(st.lists(st.floats(-6, 0), min_size=1, max_size=5), st.integers(1, 64))
 def test_seats_follow_the_probabilities(scores, count):
     scores = np.sort(scores)[::-1]
-    seats = deal_seats([Translation(str(n), score) for n, score in enumerate(scores)], count)
+    seats = deal_seats([Translation(str(n), score / 3) for n, score in enumerate(scores)], count)
     due = count * np.exp(scores) / np.exp(scores).sum()
     assert seats[0] == "0" and len(seats) == count
     assert all(abs(seats.count(str(n)) - own) <= len(scores) / 2 for n, own in enumerate(due))

@@ -31,7 +31,7 @@ class Glossary:
 
     @classmethod
     def load(cls, path: PathLike, encoding: str = "utf-8") -> Self:
-        """Read term and translation from the first two columns of a TSV or CSV file."""
+        """Read term and translation from the first two columns of a TSV or CSV file that hold anything."""
         lines = list(read_lines(path, encoding))
         try:
             tables = [
@@ -41,8 +41,10 @@ class Glossary:
         except csv.Error as error:
             raise UnisonoError(f"{path} is not a table of terms: {error}.") from None
         table = max(tables, key=lambda rows: sum(len(row) > 1 for row in rows))
+        used = sorted({place for row in table for place, cell in enumerate(row) if cell})[:2]
         terms: list[tuple[str, str]] = []
-        for number, row in enumerate(table, 1):
+        for number, cells in enumerate(table, 1):
+            row = [cells[place] for place in used if place < len(cells)]
             if len(row) > 1 and row[0] and row[1]:
                 languages = all(_LANGUAGE.fullmatch(cell) and langcodes.tag_is_valid(cell) for cell in row[:2])
                 if terms or not (languages or _HEADING.fullmatch("\t".join(row[:2]))):

@@ -20,6 +20,7 @@ from unisono.text.languages import language_code
 Leg = tuple[str, str]
 Model = PathLike | tuple[str, str, PathLike]  # perhaps after the languages of its leg
 Models = Sequence[Model] | PathLike
+_SHARPNESS = 3  # undoes the length penalty of a usual sentence, so that scores are about log-probabilities again
 
 
 class Given(NamedTuple):
@@ -115,8 +116,5 @@ def leading_to(language: str, uses: Collection[Given]) -> set[str]:
 def deal_seats(candidates: Sequence[Translation], seats: int) -> list[str]:
     """A text for each seat, in proportion to the candidates' probabilities, by Sainte-Laguë's rule."""
     scores = np.array([own.score for own in candidates])
-    claims = SHARP * scores[:, None] - np.log(2 * np.arange(seats) + 1)  # [candidates, seats]
+    claims = _SHARPNESS * scores[:, None] - np.log(2 * np.arange(seats) + 1)  # [candidates, seats]
     return [candidates[place // seats].text for place in np.argsort(-claims, axis=None, kind="stable")[:seats]]
-
-
-SHARP = 1.0
