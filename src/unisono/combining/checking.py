@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 from unisono.combining.faults import Fault
 from unisono.combining.inputs import Output, Row, screened_blocks
+from unisono.parallel import forked_map
 from unisono.text.languages import language_code
 from unisono.text.protected import placeholders, without_placeholders
 
@@ -32,10 +34,12 @@ def check(systems: Mapping[str, Output], to: str, source: Iterable[str] | None =
     """Every fault in the systems' first candidates, by system and line."""
     language, names = language_code(to), sorted(systems)
     findings: dict[str, list[Finding]] = {name: [] for name in systems}
-    rows = (row for block in screened_blocks(systems, source) for row in block)
-    for line, row in enumerate(rows, 1):
-        for system, name in enumerate(names):
-            fault, detail = _diagnose(row, system, language)
+
+    def diagnose(block: list[Row]) -> list[list[tuple[Fault | None, str]]]:
+        return [[_diagnose(row, system, language) for system in range(len(names))] for row in block]
+
+    for line, row in enumerate(chain.from_iterable(forked_map(diagnose, screened_blocks(systems, source))), 1):
+        for name, (fault, detail) in zip(names, row, strict=True):
             found = findings[name]
             if fault is Fault.SHIFTED and found and found[-1].fault is fault and found[-1].last_line == line - 1:
                 found[-1] = found[-1]._replace(last_line=line)
