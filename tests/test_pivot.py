@@ -26,7 +26,8 @@ def test_the_plain_cascade_is_one_translation_after_another(polyglot, run):
     assert np.mean(np.array(expected) == FRENCH) > 0.5
 
 
-def test_the_second_leg_fuses_over_the_best_pivots(polyglot):
+def test_the_second_leg_fuses_over_the_best_pivots(polyglot, monkeypatch):
+    monkeypatch.setattr("unisono.decoding.legs._SHARPNESS", 0.5)  # the toy is so sure that one pivot takes every seat
     options, lines = {"precision": "float32"}, ["der god", "eulb eulb taac"]
     found = Ensemble(polyglot, pivots=5, **WAY, **options).token_scores(lines, FRENCH[:2])
     seats = [deal_seats(own, 5) for own in leg(polyglot, "de", "en", **options).search(lines, nbest=5)]
