@@ -8,10 +8,10 @@ from py3langid.langid import MODEL_FILE, LanguageIdentifier
 from test_filter import EXAMPLE, Run
 
 from unisono import UnisonoError
-from unisono.corpus.identifying import language_leads
 from unisono.corpus.normalizing import normalize
 from unisono.corpus.scanning import scan
 from unisono.corpus.spool import text_of
+from unisono.text.identifying import language_leads
 
 GERMAN = [tuple(line.split("\t")) for line in EXAMPLE.read_text("utf-8").splitlines()[1:5]]
 CHINESE = [("我们今天去公园。", "We are going to the park today."), ("他不喜欢喝咖啡。", "He does not like coffee.")]

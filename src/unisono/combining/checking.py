@@ -1,18 +1,18 @@
 """Report the lines of finished translations that are shifted, empty, in the wrong language or damaged."""
 
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from unisono.combining.faults import Fault
 from unisono.combining.inputs import Output, Row, screened_blocks
 from unisono.parallel import forked_map
+from unisono.text.identifying import ENOUGH_BYTES, is_known, language_leads
 from unisono.text.languages import language_code
 from unisono.text.protected import placeholders, without_placeholders
 
 _MIN_BYTES = 30  # of letters; the language of less text is a guess
-_MARGIN_PER_BYTE = 0.5  # log-likelihood by which another language must lead, so that near relatives pass
+_MARGIN = 0.45  # nats a byte by which another language must lead, so that near relatives pass
 _DETAILS = {
     Fault.SHIFTED: "these lines translate other segments",
     Fault.EMPTY: "no translation",
@@ -36,7 +36,8 @@ def check(systems: Mapping[str, Output], to: str, source: Iterable[str] | None =
     findings: dict[str, list[Finding]] = {name: [] for name in systems}
 
     def diagnose(block: list[Row]) -> list[list[tuple[Fault | None, str]]]:
-        return [[_diagnose(row, system, language) for system in range(len(names))] for row in block]
+        others = iter(_other_languages([own[0] for row in block for own in row.candidates], language))
+        return [[_diagnose(row, system, language, next(others)) for system in range(len(names))] for row in block]
 
     for line, row in enumerate(chain.from_iterable(forked_map(diagnose, screened_blocks(systems, source))), 1):
         for name, (fault, detail) in zip(names, row, strict=True):
@@ -48,9 +49,9 @@ def check(systems: Mapping[str, Output], to: str, source: Iterable[str] | None =
     return [finding for found in findings.values() for finding in found]
 
 
-def _diagnose(row: Row, system: int, language: str) -> tuple[Fault | None, str]:
+def _diagnose(row: Row, system: int, language: str, other: str | None) -> tuple[Fault | None, str]:
     text, fault = row.candidates[system][0], row.faults.get(system)
-    if fault in (None, Fault.UNRELATED) and (other := _other_language(text, language)):
+    if fault in (None, Fault.UNRELATED) and other:
         return Fault.LANGUAGE, f"looks like {other}, not {language}"
     if fault is Fault.PLACEHOLDERS:
         expected, found = (" ".join(placeholders(line)) or "none" for line in (row.source or "", text))
@@ -58,25 +59,18 @@ def _diagnose(row: Row, system: int, language: str) -> tuple[Fault | None, str]:
     return fault, _DETAILS[fault] if fault else ""
 
 
-def _other_language(text: str, language: str) -> str | None:
-    prose = " ".join(word for word in without_placeholders(text).split() if word[0] not in "@#").lower()
-    size = len("".join(filter(str.isalpha, prose)).encode())
-    if size < _MIN_BYTES:
-        return None
-    best = language_code(_identifier().classify(prose)[0])
-    if best == language:
-        return None
-    scores: dict[str, float] = {}
-    for code, score in _identifier().rank(prose):
-        scores.setdefault(_bare(code), score)
-    return best if scores[best] - scores.get(language, scores[best]) > _MARGIN_PER_BYTE * size else None
+def _other_languages(lines: Sequence[str], language: str) -> list[str | None]:
+    """For each line, the language that it is plainly in, unless that is `language`."""
+    if not is_known(language):
+        return [None] * len(lines)
+    prose = [" ".join(word for word in without_placeholders(line).split() if word[0] not in "@#") for line in lines]
+    leads, rivals = language_leads("\n".join([*prose, ""]), language)
 
+    def foreign(text: str, lead: float) -> bool:
+        size = len("".join(filter(str.isalpha, text)).encode())
+        return size >= _MIN_BYTES and -lead > _MARGIN * min(size, ENOUGH_BYTES) ** 0.5
 
-_bare = cache(language_code)
-
-
-@cache
-def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    return LanguageIdentifier.from_model_file(MODEL_FILE)
+    return [
+        str(rival) if lead < 0 and foreign(text, lead) else None
+        for text, lead, rival in zip(prose, leads, rivals, strict=True)
+    ]

@@ -11,7 +11,6 @@ import numpy as np
 from unisono.cluster import Cluster
 from unisono.corpus.characters import SCRIPTS
 from unisono.corpus.embeddings import Similarity
-from unisono.corpus.identifying import is_known
 from unisono.corpus.learning import Learned, learn
 from unisono.corpus.lessons import Lessons
 from unisono.corpus.measuring import Side, measure
@@ -30,6 +29,7 @@ from unisono.native import Array
 from unisono.parallel import Mapper, forked_map
 from unisono.text.claims import locking
 from unisono.text.files import DRAFT, PathLike, write_whole
+from unisono.text.identifying import is_known
 from unisono.text.languages import CHINESE, language_code
 
 _SAMPLE = 10_000, 5_000_000  # the most pairs and bytes that limits are fitted to

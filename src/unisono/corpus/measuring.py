@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from unisono.corpus.identifying import is_known, language_leads
 from unisono.corpus.scanning import Scan, scan
 from unisono.corpus.spool import Block
 from unisono.native import Array
+from unisono.text.identifying import is_known, language_leads
 
 _HAN = regex.compile(r"\p{Han}{2,}")
 

@@ -9,13 +9,13 @@ import langcodes
 import numpy as np
 
 from unisono.corpus.characters import SCRIPTS
-from unisono.corpus.identifying import language_leads
 from unisono.corpus.measuring import Measures, Side
 from unisono.corpus.scanning import Scan
 from unisono.corpus.settings import KEPT, VERDICTS, FilterSettings
 from unisono.corpus.spool import Block
 from unisono.errors import UnisonoError
 from unisono.native import Array
+from unisono.text.identifying import language_leads
 
 _MIXED_SCRIPTS = {"Hans": ["Hani"], "Hant": ["Hani"], "Jpan": ["Hani", "Hira", "Kana"], "Kore": ["Hang", "Hani"]}
 _ENOUGH_PAIRS = 30  # to trust a spread, or to say that a whole file is in another language

@@ -11,7 +11,6 @@ from typing import Any, ClassVar, get_args
 
 import numpy as np
 
-from unisono.corpus.identifying import is_known, language_leads
 from unisono.corpus.mixing import write_mix
 from unisono.corpus.reading import check_aligned, read_aligned, rows_with_text
 from unisono.corpus.routes import ROUTES, Judge, PairMaker, Part, Route, legs_needed
@@ -22,8 +21,9 @@ from unisono.decoding.legs import Models, checked_weights, legs_of, read_models,
 from unisono.decoding.remote import open_ensemble
 from unisono.decoding.settings import Search
 from unisono.errors import UnisonoError
-from unisono.text.claims import locking, refuse_overwriting, refuse_strangers
+from unisono.text.claims import locking, refuse_file, refuse_overwriting, refuse_strangers
 from unisono.text.files import DRAFT, PathLike
+from unisono.text.identifying import is_known, language_leads
 from unisono.text.languages import file_endings, language_code
 from unisono.text.stored import Stored
 
@@ -184,7 +184,7 @@ def _translators(
 
 def _claim(folder: Path, record: Synthesis) -> None:
     """Other workers may be starting too, so each takes its turn."""
-    refuse_strangers(folder, [], [], "synthesize")
+    refuse_file(folder)
     with locking(folder / _LOCK, folder, wait=True):
         earlier = Synthesis.load(folder / _RECORD) if (folder / _RECORD).exists() else None
         if earlier and (

@@ -20,10 +20,14 @@ def refuse_overwriting(inputs: Iterable[PathLike | None], outputs: Iterable[Path
         taken.add(Path(path).resolve())
 
 
-def refuse_strangers(folder: Path, names: Iterable[str], ours: Collection[str], command: str) -> None:
-    """Of the files `names` in `folder`, only those that an earlier run recorded as `ours` may exist."""
+def refuse_file(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise UnisonoError(f"{folder} is a file. The output must be a folder.")
+
+
+def refuse_strangers(folder: Path, names: Iterable[str], ours: Collection[str], command: str) -> None:
+    """Of the files `names` in `folder`, only those that an earlier run recorded as `ours` may exist."""
+    refuse_file(folder)
     for name in names:
         if name not in ours and (folder / name).exists():
             raise UnisonoError(f"{folder / name} exists, and `{command}` did not write it. Choose another folder.")

@@ -9,7 +9,7 @@ from unisono.native import Array, kernel, vector_kernel
 from unisono.text.languages import CHINESE, language_code
 
 _STEPS = 16  # weights are bytes, in sixteenths of a nat, so that the model fits the cache
-_ENOUGH_BYTES = 400
+ENOUGH_BYTES = 400  # of a line; the rest is not read
 _LANES = 16
 _LONGEST_NGRAM = 16  # bytes, with room to spare
 # Corpora of one of these languages hold much text that the model cannot tell from the others.
@@ -80,14 +80,14 @@ def _features(model: _Model, text: Array) -> Array:
 @vector_kernel
 def _identify(model: _Model, features: Array, ends: Array, accepted: Array, leads: Array, rivals: Array) -> None:
     _, _, costs, priors = model
-    gains = np.empty(_ENOUGH_BYTES, np.float32)  # the model counts a feature as log(1 + occurrences)
-    for count in range(_ENOUGH_BYTES):
+    gains = np.empty(ENOUGH_BYTES, np.float32)  # the model counts a feature as log(1 + occurrences)
+    for count in range(ENOUGH_BYTES):
         gains[count] = np.log((count + 2) / (count + 1))
     counts, scores = np.zeros(len(costs), np.int16), np.empty(len(priors), np.float32)
-    found, weights = np.empty(_ENOUGH_BYTES + 4, np.uint32), np.empty(_ENOUGH_BYTES + 4, np.float32)
+    found, weights = np.empty(ENOUGH_BYTES + 4, np.uint32), np.empty(ENOUGH_BYTES + 4, np.float32)
     for line in range(len(ends)):
         start = ends[line - 1] + 1 if line else 0
-        size, used = min(ends[line] - start, _ENOUGH_BYTES), 0
+        size, used = min(ends[line] - start, ENOUGH_BYTES), 0
         for place in range(start, start + size):
             found[used] = features[place]
             used += features[place] >= 0
