@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from unisono import UnisonoError, score
+from unisono.metrics.definitions import Bleu
 
 WORDS = ["a", "b", "c", "the", "The", "cat", "1.5", "5.", ",", "don't", "&amp;", "猫", "。", "é", ""]
 sentences = st.lists(st.sampled_from(WORDS), max_size=14).map(" ".join)
@@ -34,6 +35,20 @@ def assert_equal_to_sacrebleu(hypotheses, references, language):
 def test_scores_and_signatures_equal_sacrebleu(rows, reference_count, language):
     hypotheses, *references = map(list, zip(*rows, strict=True))
     assert_equal_to_sacrebleu(hypotheses, references[:reference_count], language)
+
+
+@given(st.lists(st.sampled_from([*"a1.,- \n\t\xa0(", "&quot;", "<skipped>"]), max_size=20).map("".join))
+def test_any_spacing_is_tokenised_as_sacrebleu_does(text):
+    ours = Bleu("en").statistics([text], ["a . 1 , a - 1"])[0]
+    theirs = sacrebleu.BLEU().corpus_score([text], [["a . 1 , a - 1"]])
+    assert ours.tolist() == [theirs.sys_len, theirs.ref_len, *theirs.counts, *theirs.totals]
+
+
+def test_blocks_are_scored_in_their_order(monkeypatch):
+    systems, references = {"a": toys.sentences(40, seed=1), "b": toys.sentences(40, seed=2)}, toys.sentences(40)
+    expected = score(systems, references, to="en")
+    monkeypatch.setattr("unisono.metrics.scoring._BLOCK", 7)
+    assert score(systems, references, to="en") == expected
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [(90, 70), (60, 130), (2, 150), (150, 3), (1, 60), (40, 40)])

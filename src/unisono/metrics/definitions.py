@@ -45,14 +45,16 @@ class Bleu:
             tokenizer = _MECAB[code][0]
         else:
             tokenizer = "char" if code in UNSPACED else "13a"
-        self.standard = sacrebleu.BLEU(tokenize=tokenizer)
+        self.standard, self._by_word = sacrebleu.BLEU(tokenize=tokenizer), tokenizer == "13a"
+
+    def _tokens(self, text: str) -> list[str]:
+        # 13a never looks past a space. It is slow but keeps a cache, which words hit and lines do not.
+        pieces = text.rstrip().split(" ") if self._by_word else [text.rstrip()]
+        return " ".join(map(self.standard.tokenizer, pieces)).split()
 
     def statistics(self, hypotheses: Sequence[str], references: Sequence[str]) -> Array:
         vocabulary = Vocabulary()
-        ours, theirs = (
-            vocabulary.encode([self.standard.tokenizer(text.rstrip()).split() for text in texts])
-            for texts in (hypotheses, references)
-        )
+        ours, theirs = (vocabulary.encode(list(map(self._tokens, texts))) for texts in (hypotheses, references))
         counts = count_ngrams(ours, 4)
         lengths = np.sort(theirs.bounds[1:] - theirs.bounds[:-1])
         closest = lengths[np.abs(counts[:, :1] - lengths).argmin(1)]

@@ -10,8 +10,10 @@ from unisono.errors import UnisonoError
 from unisono.metrics.definitions import METRICS, Metric
 from unisono.metrics.significance import Estimate, estimate
 from unisono.native import Array
+from unisono.parallel import batched, forked_map
 
 References = Sequence[str] | Sequence[Sequence[str]]  # one reference translation, or several
+_BLOCK = 1000  # segments; a few thousand do not repay starting processes
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,12 @@ def corpus_bleu(lines: Sequence[str], reference: Sequence[str], to: str) -> floa
 
 def tabulate(metric: Metric, hypotheses: Sequence[Sequence[str]], references: Sequence[Sequence[str]]) -> Array:
     """[segments, systems, statistics] from each segment's hypotheses and references."""
-    return np.stack([metric.statistics(*segment) for segment in zip(hypotheses, references, strict=True)])
+
+    def count(block: list[tuple[Sequence[str], Sequence[str]]]) -> Array:
+        return np.stack([metric.statistics(*segment) for segment in block])
+
+    segments = zip(hypotheses, references, strict=True)
+    return np.concatenate(list(forked_map(count, batched(segments, _BLOCK))))
 
 
 def references_by_segment(references: References, systems: Mapping[str, Sequence[object]]) -> list[tuple[str, ...]]:
