@@ -70,6 +70,19 @@ def test_a_number_that_differs_is_flagged_not_rejected():
 
 
 @every_method
+def test_a_lone_wrong_number_loses_to_the_source_and_the_majority(method):
+    result = one(
+        "Die Stadt hat im letzten Frühjahr 1.200 Bäume den Fluss entlang gepflanzt.",
+        "Die Stadt hat in der letzten Feder 1.200 Bäume entlang des Flusses gepflanzt.",
+        "Die Stadt hat im letzten Frühjahr 1.020 Bäume entlang des Flusses gepflanzt.",
+        source="The city planted 1,200 trees along the river last spring.",
+        to="de",
+        method=method,
+    )
+    assert "1.200" in result and not result.flags
+
+
+@every_method
 @pytest.mark.parametrize("bad", ["", "I'm sorry, but I can't translate that.", "Der Hund bellt " * 9])
 def test_failed_lines_lose(method, bad):
     good = "Der Hund bellt den Briefträger an."

@@ -134,7 +134,8 @@ class Combiner:
         return [np.array([by_pair[row.source, text] for text in own]) for row, own in zip(rows, texts, strict=True)]
 
     def _shortlist(self, segment: Segment, lm: LanguageModel | None) -> Shortlist:
-        guard, size = Guard(segment, self.resources.glossary), RERANKED if self.weights[f.RERANKER] else 1
+        guard = Guard(segment, self.resources.glossary, equals=not self.profile.trials)
+        size = RERANKED if self.weights[f.RERANKER] else 1
         if len(segment.texts) == 1:
             return Shortlist(segment, guard, [Candidate(segment.originals, np.zeros(f.COUNT))], np.zeros(1))
         if self.method in ("network", "paper"):
