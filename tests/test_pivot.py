@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from unisono import Ensemble, UnisonoError, synthesize, tune_ensemble
+from unisono.decoding.beam import beam_search
 from unisono.decoding.legs import deal_seats
 from unisono.decoding.settings import Translation
 
@@ -24,6 +25,15 @@ def test_the_plain_cascade_is_one_translation_after_another(polyglot, run):
     arguments = "-m", polyglot, "--from", "de", "--via", "en", "--to", "fr", "--pivots", 1
     assert run("translate", *arguments, stdin="\n".join(GERMAN)).stdout.splitlines() == expected
     assert np.mean(np.array(expected) == FRENCH) > 0.5
+
+
+def test_the_beam_and_the_length_penalty_hold_for_every_leg(marians, monkeypatch):
+    searches = []
+    monkeypatch.setattr(
+        "unisono.decoding.ensemble.beam_search", lambda *given: searches.append(given[-1]) or beam_search(*given)
+    )
+    Ensemble([("de", "en", marians[0]), ("en", "fr", marians[1])], **WAY).translate(GERMAN[:1], 3, length_penalty=2)
+    assert [(own.beam, own.length_penalty) for own in searches] == [(3, 2), (3, 2)]
 
 
 def test_the_second_leg_fuses_over_the_best_pivots(polyglot, monkeypatch):

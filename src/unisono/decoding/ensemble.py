@@ -177,13 +177,12 @@ class Ensemble:
 
         return fits
 
-    def _read(self, texts: Sequence[str], beam: int) -> tuple[list[list[Source]], list[list[Translation]]]:
+    def _read(self, texts: Sequence[str], search: Search) -> tuple[list[list[Source]], list[list[Translation]]]:
         """Each text's tokens by group, and its best translation into each pivot."""
         readings, leaders = [[text] for text in texts], [list[Translation]() for _ in texts]
         for upstream in self._upstream:
-            for own, best, found in zip(
-                readings, leaders, upstream.search(texts, beam=beam, nbest=self._pivots), strict=True
-            ):
+            pivots = upstream.search(texts, beam=search.beam, nbest=self._pivots, length_penalty=search.length_penalty)
+            for own, best, found in zip(readings, leaders, pivots, strict=True):
                 own += deal_seats(found, self._pivots)
                 best.append(found[0])
         return [[group.encode_source(own) for group in self._groups] for own in readings], leaders
@@ -191,7 +190,7 @@ class Ensemble:
     def _translate(
         self, texts: list[str], search: Search, on_progress: Callable[[int], object]
     ) -> list[list[Translation]]:
-        sources, leaders = self._read(texts, search.beam)
+        sources, leaders = self._read(texts, search)
         reach, overhead = self._max_positions(), max(len(member.encode_source("")) for member in self.members)
         sizes = list(map(_longest, sources))
         lengths = np.maximum(1, np.array(sizes) - overhead + 1)  # without prompts
@@ -260,7 +259,7 @@ class Ensemble:
             raise UnisonoError(f"Scoring needs as many source lines as targets, not {len(sources)} and {len(targets)}.")
         reach = self._max_positions()
         distinct = list(dict.fromkeys(sources))
-        encoded = dict(zip(distinct, self._read([text.strip() for text in distinct], Search.beam)[0], strict=True))
+        encoded = dict(zip(distinct, self._read([text.strip() for text in distinct], Search())[0], strict=True))
         lengths = [_longest(encoded[source]) for source in sources]
         for number, (length, target) in enumerate(zip(lengths, targets, strict=True), 1):
             lengths_out = (len(group.members[0].encode_target(target)) for group in self._groups)
