@@ -75,7 +75,7 @@ class Settings(Shape):
     )
 
     dual: bool = Field(default=False, description="Dual learning: SRC and TGT are monolingual. It needs --init.")
-    sentences: int = Field(default=64, ge=1, le=100_000, description="Dual learning: of each language in an update.")
+    sentences: int = Field(default=16, ge=1, le=100_000, description="Dual learning: of each language in an update.")
     samples: int = Field(default=2, ge=2, le=256, description="Dual learning: translations drawn for each sentence.")
     temperature: float = Field(default=0.5, gt=0, le=10, description="Dual learning: of the sampling.")
     alpha: float = Field(
