@@ -1,4 +1,5 @@
 import gzip
+import os
 
 import pytest
 from hypothesis import given
@@ -32,11 +33,21 @@ def test_files_as_people_save_them(tmp_path, name, data):
     assert list(read_lines(tmp_path / name)) == ["eins", "", "zwei 你好"]
 
 
-def test_a_wrong_encoding_names_the_line_and_the_option(tmp_path):
-    (tmp_path / "gbk").write_bytes(("filler\n" * 20_000 + TEXT).encode("gbk"))
-    with pytest.raises(UnisonoError, match=r"gbk, line 20003.*--encoding"):
-        list(read_lines(tmp_path / "gbk"))
-    assert list(read_lines(tmp_path / "gbk", "gbk"))[-1] == "zwei 你好"
+@pytest.mark.parametrize("data", [TEXT.encode(), TEXT.encode("utf-16"), gzip.compress(TEXT.encode())], ids=range(3))
+def test_a_pipe_reads_like_a_file(data):
+    reader, writer = os.pipe()
+    os.write(writer, data)
+    os.close(writer)
+    assert list(read_lines(f"/dev/fd/{reader}")) == ["eins", "", "zwei 你好"]
+    os.close(reader)
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("gbk", "zwei 你好"), ("latin1", "zwölf Äpfel")])
+def test_a_wrong_encoding_names_the_line_and_the_option(tmp_path, encoding, line):
+    (tmp_path / "old").write_bytes(("filler\n" * 20_000 + f"{line}\n").encode(encoding))
+    with pytest.raises(UnisonoError, match=r"old, line 20001.*--encoding"):
+        list(read_lines(tmp_path / "old"))
+    assert list(read_lines(tmp_path / "old", encoding))[-1] == line
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import torch
 from unisono.decoding.loading import blaming
 from unisono.errors import UnisonoError, require_extra
 from unisono.models.direction import Direction
-from unisono.models.folders import find_folder, read_weights
+from unisono.models.folders import find_folder, map_weights, read_weights
 from unisono.models.importers import import_checkpoint
 from unisono.models.importers.checkpoint import Checkpoint
 from unisono.models.importers.own import usual_languages
@@ -45,7 +45,7 @@ def export(
         # Any language serves to compare two decoders. With none named, the commonest two stand in.
         prompt = None if source and target else "{text}"
         checkpoint = import_checkpoint(folder, Direction(source or "en", target or "de", prompt))
-        checkpoint.check(checkpoint.rename(read_weights(folder)))
+        checkpoint.check(checkpoint.rename(map_weights(folder)))
     lines = list(islice(filter(str.strip, sample), _LINES)) or _random_lines(checkpoint)
     sources = [checkpoint.encode_source(line.strip())[-checkpoint.spec.max_positions :] for line in lines]
     with new_folder(output) as draft:

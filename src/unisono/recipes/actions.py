@@ -3,14 +3,13 @@
 A system's folder holds its output as dev.txt and test.txt, and system.json.
 """
 
-import shlex
 import shutil
 import time
 from pathlib import Path
 from typing import Any
 
 import unisono
-from unisono.recipes.systems import System, read_output, translate_command
+from unisono.recipes.systems import System, combine_command, read_output, translate_command
 from unisono.text.files import read_lines, write_lines
 
 
@@ -75,8 +74,7 @@ def combine(folder: Path, threads: int, systems: dict[str, str], dev: list[str],
     profile.save(folder / "profile.json")
     for split, source in ("dev", dev[0]), ("test", test):
         write_lines(folder / f"{split}.txt", unisono.combine(outputs(split), to, read_lines(source), profile))
-    files, stored = (f"{name}.txt" for name in systems), folder.relative_to(folder.parent.parent) / "profile.json"
-    command = shlex.join(["unisono", "combine", *files, "--to", to, "--source", "source.txt", "--profile", str(stored)])
+    command = combine_command(folder.parent.parent, systems, to, folder / "profile.json")
     # Its own dev output has seen the reference, so it would flatter a choice.
     System(dev_bleu=profile.trials[profile.method]["bleu"].score, command=command).save(folder / "system.json")
 

@@ -1,5 +1,6 @@
 """Run a step in a process of its own, so that no failure, leak or device setting reaches another."""
 
+import gc
 import json
 import logging
 import os
@@ -86,3 +87,4 @@ if __name__ == "__main__":
         work(given)
     except (UnisonoError, OSError) as error:
         sys.exit(str(error))
+    gc.freeze()  # spares the interpreter a last sweep

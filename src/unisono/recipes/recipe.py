@@ -15,6 +15,7 @@ from unisono.text.stored import Record, first_problem
 from unisono.training.settings import ALTERNATIVES, Shape
 
 MAX_ENTRIES, MAX_LANGUAGES = 2000, 50
+Beam = Annotated[int, Field(ge=1, le=1000)]
 Names = Annotated[
     list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value), Field(min_length=1)
 ]
@@ -60,7 +61,7 @@ class Synthesize(Entry):
     real: str | None = None
     tag: str | None = None
     sample: bool = False
-    beam: int | None = Field(default=None, ge=1, le=1000)  # if not that of [decoding]
+    beam: Beam | None = None  # if not that of [decoding]
     keep: float = Field(default=1, gt=0, le=1)
     judge: Literal["score", "round-trip"] = "score"
 
@@ -132,7 +133,7 @@ KINDS: dict[str, list[type[Entry]]] = {
 
 
 class Decoding(Record):
-    beam: int = Field(default=4, ge=1, le=1000)
+    beam: Beam = 4
     length_penalty: float = Field(default=1.0, ge=0, le=10)
 
 

@@ -1,6 +1,7 @@
 """What a step records about a system that it made."""
 
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
@@ -43,6 +44,12 @@ def translate_command(root: Path, models: list[Any], **options: Any) -> str:
             text = ",".join(map(str, value)) if isinstance(value, list) else short(str(value))
             words += [f"--{_OPTIONS.get(key, key.replace('_', '-'))}", text]
     return shlex.join(words)
+
+
+def combine_command(root: Path, systems: Iterable[str], to: str, profile: Path) -> str:
+    """It expects each system's output as NAME.txt, and their input as source.txt."""
+    options = ["--to", to, "--source", "source.txt", "--profile", str(profile.relative_to(root))]
+    return shlex.join(["unisono", "combine", *(f"{name}.txt" for name in systems), *options])
 
 
 def read_output(folder: PathLike, split: str) -> list[str]:

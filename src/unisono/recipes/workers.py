@@ -27,7 +27,7 @@ class LocalWorkers:
     @cached_property
     def _gpus(self) -> list[str]:
         """Asked of another process, so that this one never holds PyTorch or a GPU."""
-        count = "import torch; print(torch.cuda.device_count())"
+        count = "import gc, torch; print(torch.cuda.device_count()); gc.freeze()"
         found = int(subprocess.run([sys.executable, "-P", "-c", count], capture_output=True).stdout or 0)
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         return (visible.split(",") if visible else list(map(str, range(found))))[:found]
@@ -35,8 +35,9 @@ class LocalWorkers:
     def start(self, job: Job, waiting: int) -> Future[int] | None:
         self._running = {future: own for future, own in self._running.items() if not future.done()}
         cores = self._cores - sum(own.threads for own in self._running.values())
-        gpus = [gpu for gpu in self._gpus if all(own.gpu != gpu for own in self._running.values())]
         needs_gpu = job.action in _NEURAL and bool(self._gpus)
+        taken = {own.gpu for own in self._running.values()}
+        gpus = [gpu for gpu in self._gpus if gpu not in taken] if needs_gpu else []
         if cores < 1 or (needs_gpu and not gpus):
             return None
         job = job._replace(

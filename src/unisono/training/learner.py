@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -51,6 +51,14 @@ class _Model(torch.nn.Module):
         return model.force(source, target, np.arange(len(source.bounds) - 1))
 
 
+class _Part(NamedTuple):
+    """What one pass works on."""
+
+    lesson: Lesson
+    seed: int = 0
+    shortlist: Shortlist | None = None
+
+
 def lanes_for(team: Team, settings: Settings) -> int:
     """How many parts to work on at once."""
     if team.device.type != "cpu" or team.size > 1:
@@ -86,7 +94,6 @@ class Learner:
             self._model = DistributedDataParallel(self._model, find_unused_parameters="embedding" not in weights)
         self._pool = ThreadPoolExecutor(min(self._lanes, team.threads), "unisono-train", self._start_thread)
         self._targets = targets
-        self._shortlist: Shortlist | None = None  # of the present update
         self._vocabulary_size = len(checkpoint.rename(weights)["output.weight"])
         allocator.settle()
 
@@ -94,21 +101,22 @@ class Learner:
         torch.set_num_threads(max(1, self._team.threads // self._lanes))
         torch.set_flush_denormal(True)
 
-    def _pass(self, part: Lesson, share: float, seed: int) -> tuple[Tensor, Tensor, Tensor]:
+    def _pass(self, part: _Part, share: float) -> tuple[Tensor, Tensor, Tensor]:
         """The logits, their gradient if a target token of weight 1 counts as `share`, and their weighted loss."""
-        source, target, gold = part.pairs.sides()
-        settings, shortlist = (self._plain, None) if part.plain else (self._settings, self._shortlist)
+        lesson, seed, shortlist = part
+        source, target, gold = lesson.pairs.sides()
+        settings = self._plain if lesson.plain else self._settings
         operations = self._operations(self._team.device, self._dtype, settings, seed)
         logits = self._model(operations, source, target, shortlist)
         gold = shortlist.columns_of(gold) if shortlist else gold
-        weights = (target.positions >= self._forced) * part.weights.repeat(np.diff(target.bounds))
+        weights = (target.positions >= self._forced) * lesson.weights.repeat(np.diff(target.bounds))
         gradient, losses = operations.loss(logits, gold, (weights * share).astype(np.float32))
         return logits, gradient, losses @ torch.from_numpy(weights).to(losses)
 
     def _tokens(self, lesson: Lesson) -> float:
         return float((lesson.pairs.lengths[:, 1] - 1 - self._forced) @ lesson.weights)
 
-    def _parts(self, lesson: Lesson, workers: int) -> list[Lesson]:
+    def _cut(self, lesson: Lesson, workers: int) -> list[Lesson]:
         if not lesson.weights.all():
             lesson = lesson.take(np.flatnonzero(lesson.weights))
         if self._operations is TrainingOperations:  # these pad for attention, so like lengths should share a part
@@ -122,12 +130,14 @@ class Learner:
     def gradients(self, lessons: Sequence[Lesson], step: int) -> tuple[Weights, float, float]:
         """The gradient of the loss for each target token, the summed loss, and the weighted number of tokens."""
         tokens = sum(self._tokens(lesson) for lesson in lessons if not lesson.plain)
-        parts = [part for lesson in lessons for part in self._parts(lesson, self._lanes * self._team.size)]
-        seeds = np.random.SeedSequence(key := [self._settings.seed, step]).generate_state(len(parts)).tolist()
+        cut = [own for lesson in lessons for own in self._cut(lesson, self._lanes * self._team.size)]
+        key, shortlist = [self._settings.seed, step], None
         if self._targets is not None and self._settings.shortlist < 1:
-            self._shortlist = Shortlist.draw(self._targets, self._vocabulary_size, self._settings.shortlist, key)
+            shortlist = Shortlist.draw(self._targets, self._vocabulary_size, self._settings.shortlist, key)
+        seeds = np.random.SeedSequence(key).generate_state(len(cut)).tolist()
+        parts = [_Part(own, seed, None if own.plain else shortlist) for own, seed in zip(cut, seeds, strict=True)]
         work = self._across_processes if self._team.size > 1 else self._in_lane
-        losses, by_lane = zip(*self._in_lanes(lambda lane: work(parts, seeds, 1 / tokens, lane)), strict=True)
+        losses, by_lane = zip(*self._in_lanes(lambda lane: work(parts, 1 / tokens, lane)), strict=True)
         gradients, names = by_lane[0], self._by_size(by_lane[0])
 
         def gather(lane: int) -> None:
@@ -162,21 +172,19 @@ class Learner:
         self._in_lanes(apply)
         return loss, tokens
 
-    def _in_lane(self, parts: Sequence[Lesson], seeds: list[int], share: float, lane: int) -> tuple[Tensor, Weights]:
+    def _in_lane(self, parts: Sequence[_Part], share: float, lane: int) -> tuple[Tensor, Weights]:
         """Each lane sums its own gradients, so that the order of the sum never depends on timing."""
         total, sums = torch.zeros((), device=self._team.device), Weights()
-        for place in range(lane, len(parts), self._lanes):
-            logits, gradient, loss = self._pass(parts[place], share, seeds[place])
+        for part in parts[lane :: self._lanes]:
+            logits, gradient, loss = self._pass(part, share)
             found = torch.autograd.grad(logits, list(self.weights.values()), gradient, allow_unused=True)
             for name, own in zip(self.weights, found, strict=True):
                 if own is not None:
                     sums[name] = sums[name].add_(own) if name in sums else own.contiguous()
-            total += loss * (not parts[place].plain)
+            total += loss * (not part.lesson.plain)
         return total, sums
 
-    def _across_processes(
-        self, parts: Sequence[Lesson], seeds: list[int], share: float, lane: int
-    ) -> tuple[Tensor, Weights]:
+    def _across_processes(self, parts: Sequence[_Part], share: float, lane: int) -> tuple[Tensor, Weights]:
         team, total = self._team, torch.zeros((), device=self._team.device)
         assert isinstance(self._model, DistributedDataParallel)
         self._model.zero_grad()
@@ -184,18 +192,18 @@ class Learner:
         for place in places:
             real = place < len(parts)  # a process with no part must still join in
             with nullcontext() if place == places[-1] else self._model.no_sync():
-                logits, gradient, loss = self._pass(parts[place * real], share * team.size * real, seeds[place * real])
+                logits, gradient, loss = self._pass(parts[place * real], share * team.size * real)
                 logits.backward(gradient)
-            total += loss * (real and not parts[place].plain)
+            total += loss * (real and not parts[place].lesson.plain)
         return total, {name: weight.grad for name, weight in self.weights.items() if weight.grad is not None}
 
     def loss(self, pairs: Pairs) -> float:
         """The cross-entropy of a target token, without dropout."""
         lesson = Lesson(pairs, np.ones(len(pairs.lengths)), plain=True)
-        parts = self._parts(lesson, self._lanes)
+        parts = list(map(_Part, self._cut(lesson, self._lanes)))
 
         @torch.no_grad()
         def work(lane: int) -> float:
-            return sum(float(self._pass(part, 0, 0)[2]) for part in parts[lane :: self._lanes])
+            return sum(float(self._pass(part, 0)[2]) for part in parts[lane :: self._lanes])
 
         return sum(self._in_lanes(work)) / self._tokens(lesson)

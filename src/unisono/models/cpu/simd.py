@@ -87,7 +87,7 @@ splat = _lanewise(lambda builder, a: a)
 maximum, minimum = _lanewise(_larger), _lanewise(_smaller)
 fma = _lanewise(lambda builder, a, b, c: _call(builder, "fmuladd", a, b, c))
 absolute = _lanewise(lambda builder, a: _call(builder, "fabs", a))
-_nearest = _lanewise(lambda builder, a: _call(builder, "rint", a))
+nearest = _lanewise(lambda builder, a: _call(builder, "rint", a))
 _two_to_the = _lanewise(_power_of_two)
 
 
@@ -201,7 +201,7 @@ def prefetch(_, array, offset):
 def exp(x: Vector) -> Vector:
     """Within 3e-7 of e to the x, for x clipped to what float32 can hold the power of."""
     x = minimum(maximum(x, -87.0), 87.0)
-    twos = _nearest(x * 1.4426950408889634)
+    twos = nearest(x * 1.4426950408889634)
     rest = fma(twos, 2.12194440e-4, fma(twos, -0.693359375, x))  # ln 2 in two parts, for precision
     series = fma(fma(fma(rest, 1 / 720, 1 / 120), rest, 1 / 24), rest, 1 / 6)
     return fma(fma(fma(series, rest, 0.5), rest, 1.0), rest, 1.0) * _two_to_the(twos)

@@ -15,7 +15,20 @@ from numba.core import cgutils
 from torch import Tensor
 
 from unisono.models.cpu import products
-from unisono.models.cpu.simd import FLOATS, INTEGERS, LANES, address, aligned, fma, intrinsic, load, splat, store, total
+from unisono.models.cpu.simd import (
+    FLOATS,
+    INTEGERS,
+    LANES,
+    address,
+    aligned,
+    fma,
+    intrinsic,
+    load,
+    nearest,
+    splat,
+    store,
+    total,
+)
 from unisono.native import Array, kernel
 
 _LENGTH = 32_760
@@ -37,11 +50,10 @@ def multiply(left: Tensor, right: Tensor) -> Tensor:
 
 @intrinsic
 def _store_pairs(_, array, offset, first, second, interleave):
-    """Round two vectors into 16 int32, one after the other or lane by lane."""
+    """Pack two vectors of whole numbers into 16 int32, one after the other or lane by lane."""
 
     def generate(context, builder, signature, values):
-        nearest = cgutils.get_or_insert_function(builder.module, ir.FunctionType(FLOATS, [FLOATS]), "llvm.rint.v16f32")
-        a, b = (builder.fptosi(builder.call(nearest, [own]), INTEGERS) for own in values[2:4])
+        a, b = (builder.fptosi(own, INTEGERS) for own in values[2:4])
         if interleave.literal_value:
             pairs = builder.or_(builder.and_(a, INTEGERS(0xFFFF)), builder.shl(b, INTEGERS(16)))
         else:
@@ -67,7 +79,7 @@ def _pack_rows(matrix: Array) -> tuple[Array, Array]:
         scale = 1 / units[line]
         for place in range(start, start + depth, 2 * LANES):  # what passes a line's end, the next line overwrites
             second = load(matrix, min(place + LANES, start + depth - LANES))
-            _store_pairs(packed, place // 2, load(matrix, place) * scale, second * scale, False)
+            _store_pairs(packed, place // 2, nearest(load(matrix, place) * scale), nearest(second * scale), False)
     return packed[:-LANES].reshape(lines // LANES, -1), units
 
 
@@ -87,7 +99,7 @@ def _pack_columns(matrix: Array) -> tuple[Array, Array]:
             scale = 1.0 / load(squares, line)
             for row in range(first, first + LANES, 2):
                 a, b = load(matrix, row * lines + line), load(matrix, (row + 1) * lines + line)
-                _store_pairs(packed, (line * depth + row * LANES) // 2, a * scale, b * scale, True)
+                _store_pairs(packed, (line * depth + row * LANES) // 2, nearest(a * scale), nearest(b * scale), True)
     return packed.reshape(lines // LANES, -1), squares
 
 
