@@ -33,6 +33,12 @@ def test_the_vocabulary_is_lossless(checkpoint, text):
     assert checkpoint.target.decode(ids) == text and not checkpoint.target.special & set(ids)
 
 
+def test_decomposed_accents_read_as_composed_ones(checkpoint, write):
+    composed, decomposed = "z\u00e9ro d\u00e9j\u00e0", "ze\u0301ro de\u0301ja\u0300"
+    assert checkpoint.encode_source(decomposed) == checkpoint.encode_source(composed)
+    assert list(make_corpus(*[write("text", [decomposed])] * 2, **LANGUAGES).pairs()) == [(composed, composed)]
+
+
 def test_members_share_a_vocabulary_whatever_their_direction_or_further_data(corpus, tmp_path):
     main = make_corpus(*corpus[0], **LANGUAGES)
     backwards = make_corpus(*corpus[0][::-1], source_language="de", target_language="en")

@@ -39,6 +39,11 @@ def test_the_network_wins_and_its_estimate_holds_on_new_text(profile):
     assert spliced == pytest.approx(profile.trials["network"]["bleu"].gain, abs=5)
 
 
+def test_spaces_after_the_references_change_nothing():
+    few, options = part(DEV, 0, 20), {"to": "en", "method": "select"}
+    assert tune(few, [f"{line} " for line in REFERENCE[:20]], **options) == tune(few, REFERENCE[:20], **options)
+
+
 def test_a_profile_binds_to_names_and_survives_storage(profile, tmp_path):
     profile.save(tmp_path / "p.json")
     assert combine(dict(reversed(TEST.items())), "en", profile=tmp_path / "p.json") == combine(

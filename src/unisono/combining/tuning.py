@@ -166,7 +166,12 @@ class _Tuner:
             segment = Segment(row, electorate)
             words = segment.words
             for store, evidence, truth, density in (
-                (examples[0], words.evidence, words.encode(list(map(electorate.tokenize, references))), 0.7),
+                (
+                    examples[0],
+                    words.evidence,
+                    words.encode([electorate.tokenize(own.strip()) for own in references]),
+                    0.7,
+                ),
                 (examples[1], segment.characters, characters(references), 3.0),
             ):
                 labels = np.zeros(len(evidence.ngrams.keys) + 1, np.float32)  # the last cell takes the misses

@@ -2,7 +2,8 @@
 
 import shlex
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
+from unicodedata import normalize
 
 import langcodes
 from pydantic import Field, ValidationError, field_validator
@@ -52,8 +53,9 @@ class Corpus(Record):
         return self.but(source, target, **{names.get(key, key): value for key, value in changes.items()})
 
     def pairs(self) -> Iterator[tuple[str, str]]:
-        """Those with text on both sides."""
-        return cast(Iterator[tuple[str, str]], rows_with_text([self.source, self.target], self.encoding))
+        """Those with text on both sides. An accented letter is the same whether it was saved composed or not."""
+        for source, target in rows_with_text([self.source, self.target], self.encoding):
+            yield normalize("NFC", source), normalize("NFC", target)
 
     def by_content(self) -> "Corpus":
         """With digests for paths, so that a run notices changed files and does not mind moved ones."""

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import ClassVar, Literal
+from unicodedata import normalize
 
 from unisono.errors import UnisonoError
 from unisono.models.direction import Direction, pick_code
@@ -83,7 +84,7 @@ def load(folder: Path, config: Config, direction: Direction) -> Checkpoint:
     return Checkpoint(
         card.spec,
         rename,
-        lambda text: [*prefix, *vocabulary.encode(text), end],
+        lambda text: [*prefix, *vocabulary.encode(normalize("NFC", text)), end],
         vocabulary,
         [vocabulary.numbers[START]],
         end,
