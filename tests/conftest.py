@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+import torch
 import toys
 from hypothesis import HealthCheck, settings
 
@@ -10,6 +11,12 @@ settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def one_torch_thread():
+    """Beside another test process, PyTorch's threads mostly wait for each other."""
+    torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session")

@@ -27,7 +27,7 @@ def blaming(name: str) -> Iterator[None]:
     except KeyError as error:
         raise UnisonoError(f"Cannot use {name}: its files lack {error}.") from None
     except (TypeError, AttributeError, ArithmeticError, IndexError) as error:  # from values that we only pass on
-        raise UnisonoError(f"Cannot use {name}: its settings are damaged ({error}).") from None
+        raise UnisonoError(f"Cannot use {name}: its settings are damaged ({error}).") from error
     except UnisonoError as error:
         raise type(error)(f"Cannot use {name}: {str(error).rstrip('.')}.") from None
 

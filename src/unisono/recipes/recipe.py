@@ -173,7 +173,7 @@ def read_recipes(path: PathLike) -> list[Recipe]:
     try:
         content = tomllib.loads(read_text(path))
         sources = content["from"] if isinstance(content.get("from"), list) else [content.get("from")]
-        if not 1 <= len(set(map(str, sources))) == len(sources) <= MAX_LANGUAGES:
+        if None in sources or not 1 <= len(set(map(str, sources))) == len(sources) <= MAX_LANGUAGES:
             raise UnisonoError(f"{path}: `from` takes a language, or a list of up to {MAX_LANGUAGES} different ones.")
         files = [_File.model_validate(_for_language(content | {"from": source})) for source in sources]
     except (tomllib.TOMLDecodeError, RecursionError) as error:

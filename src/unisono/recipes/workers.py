@@ -6,6 +6,7 @@ import sys
 import threading
 from concurrent.futures import Future
 from functools import cached_property
+from importlib.metadata import version
 from typing import Protocol
 
 from unisono.cluster import Cluster
@@ -27,6 +28,8 @@ class LocalWorkers:
     @cached_property
     def _gpus(self) -> list[str]:
         """Asked of another process, so that this one never holds PyTorch or a GPU."""
+        if version("torch").endswith("+cpu"):  # spares two seconds
+            return []
         count = "import gc, torch; print(torch.cuda.device_count()); gc.freeze()"
         found = int(subprocess.run([sys.executable, "-P", "-c", count], capture_output=True).stdout or 0)
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
