@@ -30,8 +30,10 @@ def _load() -> tuple[_Model, list[str]]:
     found = LanguageIdentifier.from_model_file(MODEL_FILE)
     states = np.stack([np.array(found.tk_row, np.int32) << 8, np.array(found.tk_output, np.int32)], 1)
     padding = -len(found.nb_classes) % 32  # whole vectors
-    costs = (found.nb_ptc.astype(np.float32) * -_STEPS + 0.5).clip(0, 255).astype(np.uint8)
-    costs, priors = np.pad(costs, [(0, 0), (0, padding)], constant_values=255), np.pad(found.nb_pc, (0, padding))
+    priors = np.pad(found.nb_pc, (0, padding))
+    costs = np.full((len(found.nb_ptc), len(priors)), 255, np.uint8)
+    for rows in (slice(first, first + 1000) for first in range(0, len(costs), 1000)):  # all at once takes 80 MB more
+        costs[rows, : len(found.nb_pc)] = (found.nb_ptc[rows].astype(np.float32) * -_STEPS + 0.5).clip(0, 255)
     model = _Model(np.asarray(found.tk_nextmove), states, costs, priors.astype(np.float32) * _STEPS)
     return model, list(map(language_code, found.nb_classes))
 
