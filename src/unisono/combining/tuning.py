@@ -164,14 +164,9 @@ class _Tuner:
         size = sum(len(row.candidates[0][0]) + 1 for row in data.rows) * len(self._names) ** 0.7
         for row, references, fold in zip(data.rows, data.references, data.folds, strict=True):
             segment = Segment(row, electorate)
-            words = segment.words
+            words, tokens = segment.words, [electorate.tokenize(own.strip()) for own in references]
             for store, evidence, truth, density in (
-                (
-                    examples[0],
-                    words.evidence,
-                    words.encode([electorate.tokenize(own.strip()) for own in references]),
-                    0.7,
-                ),
+                (examples[0], words.evidence, words.encode(tokens), 0.7),
                 (examples[1], segment.characters, characters(references), 3.0),
             ):
                 labels = np.zeros(len(evidence.ngrams.keys) + 1, np.float32)  # the last cell takes the misses
