@@ -27,8 +27,8 @@ from unisono.corpus.summary import FilterSummary, Limits
 from unisono.errors import UnisonoError
 from unisono.native import Array
 from unisono.parallel import Mapper, forked_map
-from unisono.text.claims import locking
-from unisono.text.files import DRAFT, PathLike, write_whole
+from unisono.text.claims import LOCK, locking
+from unisono.text.files import PathLike, write_whole
 from unisono.text.identifying import is_known
 from unisono.text.languages import CHINESE, language_code
 
@@ -94,7 +94,7 @@ def filter_corpus(
         learned = learn(corpus, screened.verdicts, trusted, lessons, sides, rules, similarity) if lessons else None
         job, figures = _Job(corpus, sides, rules, screened, learned), Figures()
 
-        stack.enter_context(locking(folder / f"{DRAFT}lock", folder))
+        stack.enter_context(locking(folder / LOCK, folder))
         # All are drafts until the stack closes, so that a failure leaves an earlier run's files as they were.
         drafts = {key: stack.enter_context(write_whole(folder / name)) for key, name in files.items()}
         for rows, block in zip(corpus.rows, job.sorted_blocks(mapper), strict=True):

@@ -21,13 +21,13 @@ from unisono.decoding.legs import Models, checked_weights, legs_of, read_models,
 from unisono.decoding.remote import open_ensemble
 from unisono.decoding.settings import Search
 from unisono.errors import UnisonoError
-from unisono.text.claims import locking, refuse_file, refuse_overwriting, refuse_strangers
-from unisono.text.files import DRAFT, PathLike
+from unisono.text.claims import LOCK, locking, refuse_file, refuse_overwriting, refuse_strangers
+from unisono.text.files import PathLike
 from unisono.text.identifying import is_known, language_leads
 from unisono.text.languages import file_endings, language_code
 from unisono.text.stored import Stored
 
-_RECORD, _LOCK = "synthesis.json", f"{DRAFT}lock"
+_RECORD = "synthesis.json"
 Files = Sequence[PathLike]
 
 
@@ -107,7 +107,7 @@ def synthesize(
             "%d shards are left for other workers. The last one writes the corpus.", missing
         )
         return record
-    with locking(folder / _LOCK, folder, wait=True):
+    with locking(folder / LOCK, folder, wait=True):
         blocks = map(block_of, filter(None, read_shards(shards)))
         counts = write_mix(read_aligned(real, encoding) if real else (), blocks, tag and f"<{tag}> ", alone, mixed)
         record = record.model_copy(update={"real_pairs": counts[0], "synthetic_pairs": counts[1]})
@@ -185,7 +185,7 @@ def _translators(
 def _claim(folder: Path, record: Synthesis) -> None:
     """Other workers may be starting too, so each takes its turn."""
     refuse_file(folder)
-    with locking(folder / _LOCK, folder, wait=True):
+    with locking(folder / LOCK, folder, wait=True):
         earlier = Synthesis.load(folder / _RECORD) if (folder / _RECORD).exists() else None
         if earlier and (
             (earlier.kind, earlier.synthetic) != (record.kind, record.synthetic)

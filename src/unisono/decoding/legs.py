@@ -20,7 +20,7 @@ from unisono.text.languages import language_code
 Leg = tuple[str, str]
 Model = PathLike | tuple[str, str, PathLike]  # perhaps after the languages of its leg
 Models = Sequence[Model] | PathLike
-_SHARPNESS = 3  # undoes the length penalty of a usual sentence, so that scores are about log-probabilities again
+_SHARPNESS = 3  # undoes a usual sentence's default length penalty, so that scores are about log-probabilities again
 
 
 class Given(NamedTuple):

@@ -6,7 +6,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from unisono.errors import UnisonoError
-from unisono.text.files import PathLike
+from unisono.text.files import DRAFT, PathLike
+
+LOCK = f"{DRAFT}lock"  # in an output folder
 
 
 def refuse_overwriting(inputs: Iterable[PathLike | None], outputs: Iterable[PathLike | None]) -> None:
